@@ -1,0 +1,35 @@
+"""Runs the embedded server for as long as any process uses it.
+
+Users hold a shared lock on a file. The system releases it however they end, so even kill -9 leaves no server
+behind. This file runs as a script and needs only the standard library, which keeps its process small.
+
+    keeper.py USERS_LOCK_FILE SERVER_LOCK_FD COMMAND...
+"""
+
+import fcntl
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+
+def keep(users_lock: str, server_lock: int, command: list[str]) -> None:
+    with open(users_lock) as users:
+        server = subprocess.Popen(command, pass_fds=[server_lock])
+        while True:
+            with suppress(BlockingIOError):
+                # Held to the end, so that nobody joins a server that is about to stop.
+                fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            if server.poll() is not None:
+                if server.returncode >= 0:
+                    return
+                # A signal killed it. All that it acknowledged is on disk, so it can simply start again.
+                server = subprocess.Popen(command, pass_fds=[server_lock])
+            time.sleep(0.2)
+        server.terminate()
+        server.wait()
+
+
+if __name__ == "__main__":
+    keep(sys.argv[1], int(sys.argv[2]), sys.argv[3:])
