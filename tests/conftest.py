@@ -71,3 +71,14 @@ def data_folder():
     if not (folder := os.environ.get("SLOPESTREAM_TEST_DATA")):
         pytest.skip("SLOPESTREAM_TEST_DATA does not name the folder of the real data sets")
     return Path(folder).resolve()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail the run if any test is skipped")
+
+
+def pytest_sessionfinish(session):
+    if session.config.getoption("--no-skips"):
+        reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+        if reporter and reporter.stats.get("skipped"):
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED

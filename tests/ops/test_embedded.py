@@ -120,9 +120,8 @@ def test_a_killed_server_comes_back_with_its_writes(settings):
 
 
 def test_a_second_service_on_a_folder_is_refused(settings):
-    with sole_service(settings), ExitStack() as stack:
-        with pytest.raises(SlopestreamError, match="already serving"):
-            stack.enter_context(sole_service(settings))
+    with sole_service(settings), pytest.raises(SlopestreamError, match="already serving"):
+        ExitStack().enter_context(sole_service(settings))
     with sole_service(settings):
         pass
 

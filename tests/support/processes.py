@@ -105,9 +105,8 @@ class Process:
 
     def wait_for_output(self, text, timeout=60):
         def printed():
-            ended = not self.running
-            assert (found := text in self.output) or not ended, self.output
-            return found
+            assert self.running or text in self.output, self.output
+            return text in self.output
 
         wait_until(printed, timeout, what=repr(text))
 
