@@ -1,0 +1,75 @@
+"""What a log entry holds: a batch of events with its place in Kafka, or the learnt weights."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recsys_core.batch import DELETE, Batch
+from recsys_core.events import Item
+from streams.store.codec import pack, unpack
+
+NO_EVENTS = Batch.of([])
+
+
+class Span(NamedTuple):
+    """The stretch of a partition that a batch came from."""
+
+    partition: str  # any name without a comma, a colon or a space
+    expected: int | None  # the offset that Redis must hold; None if it must hold none
+    next: int
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    batch: Batch = NO_EVENTS
+    spans: Sequence[Span] = ()
+    weights: dict[str, Any] | None = None
+    sent: float = field(default_factory=time.time)
+    # Events were erased from this entry. It serves only readers that loaded this manifest or a later one.
+    needs_generation: int = 0
+
+    def encode(self) -> bytes:
+        batch = self.batch
+        return pack(
+            {
+                "users": batch.users,
+                "items": batch.items,
+                "user": batch.user,
+                "item": batch.item,
+                "value": batch.value,
+                "time": batch.time,
+                "catalog": [item.model_dump(exclude_none=True, exclude={"type"}) for item in batch.catalog],
+                "about": [list(map(list, self.spans)), self.weights, self.sent, self.needs_generation],
+            }
+        )
+
+    @classmethod
+    def decode(cls, body: bytes) -> "Entry":
+        columns = unpack(body)
+        spans, *about = columns.pop("about")
+        columns["catalog"] = [Item.model_construct(**fields) for fields in columns["catalog"]]
+        return cls(Batch(**columns), [Span(*span) for span in spans], *about)
+
+
+def urgent_part(batch: Batch) -> Batch:
+    """The events that only take something away: forget, delete and hide. No limit stops them."""
+    rows = np.flatnonzero(batch.value >= DELETE)
+    hiding = [
+        Item.model_construct(item_id=item.item_id, hidden=True, timestamp=item.timestamp)
+        for item in batch.catalog
+        if item.hidden
+    ]
+    if not len(rows) and not hiding:
+        return NO_EVENTS
+    part = batch.take(rows)
+    return Batch(part.users, part.items, part.user, part.item, part.value, part.time, hiding)
+
+
+def is_urgent(batch: Batch) -> bool:
+    """Whether a batch holds nothing but its urgent part."""
+    return bool((batch.value >= DELETE).all()) and all(
+        item.hidden and item.title is item.categories is item.tags is None for item in batch.catalog
+    )

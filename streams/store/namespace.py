@@ -1,0 +1,144 @@
+"""A namespace's keys and settings, and the one place where the store talks to Redis."""
+
+import hashlib
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+from redis import exceptions
+
+from streams.connection import REDIS_ERRORS, Connection, server_info
+from streams.errors import SlopestreamError, Unavailable
+from streams.store.errors import Full
+
+FORMAT = 1
+
+_PRELUDE = """
+local function now()
+  local time = redis.call('TIME')
+  return time[1] * 1000 + math.floor(time[2] / 1000)
+end
+-- At its memory limit Redis refuses only a script's first write. Deleting nothing counts as one.
+local function even_when_full()
+  redis.call('HDEL', meta, '')
+end
+"""
+
+
+class Script:
+    """Lua that sees each key it declares as a local name, and `meta` always. Further keys follow in KEYS."""
+
+    def __init__(self, keys: str, body: str) -> None:
+        self.keys = ["meta", *keys.split()]
+        self.source = f"local {', '.join(self.keys)} = unpack(KEYS, 1, {len(self.keys)}){_PRELUDE}{body}"
+        self.sha = hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()
+
+
+_CREATE = Script(
+    "",
+    """
+if redis.call('EXISTS', meta) == 1 then return 0 end
+even_when_full()
+return redis.call('HSET', meta, unpack(ARGV))
+""",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Feed:
+    """The Kafka topic through which a namespace takes its writes. It holds no secret."""
+
+    brokers: str
+    topic: str
+
+
+@dataclass(frozen=True, slots=True)
+class Meta:
+    epoch: str  # random, and new whenever the namespace is created
+    max_history: int
+    salt: bytes  # of the hashes of forgotten users
+    feed: Feed | None
+
+
+class Namespace:
+    def __init__(self, redis: Connection, name: str) -> None:
+        self.redis = redis
+        self.name = name
+
+    def key(self, name: str) -> str:
+        """All state shares one hash tag, so a script may touch any of it on Redis Cluster too."""
+        return f"{self.name}:{{{self.name}}}:{name}"
+
+    def call(self, command: str, key: str, *args: Any) -> Any:
+        return self.send(command, self.key(key), *args)
+
+    def fields(self, key: str) -> dict[str, bytes]:
+        return {name.decode(): value for name, value in self.call("HGETALL", key).items()}
+
+    def run(self, script: Script, *args: Any, more_keys: Sequence[str] = ()) -> Any:
+        keys = [self.key(name) for name in (*script.keys, *more_keys)]
+        try:
+            return self.send("EVALSHA", script.sha, len(keys), *keys, *args)
+        except exceptions.NoScriptError:
+            return self.send("EVAL", script.source, len(keys), *keys, *args)
+
+    def send(self, *command: Any) -> Any:
+        with _explained():
+            return self.redis.execute_command(*command)  # type: ignore[no-untyped-call]
+
+    def memory(self) -> dict[str, Any]:
+        """The server's memory figures, from INFO since CONFIG may be disabled; none if it will not tell."""
+        with _explained(), suppress(exceptions.ResponseError):
+            return server_info(self.redis, self.key("meta"), "memory")
+        return {}
+
+    def check_eviction(self) -> None:
+        policy = self.memory().get("maxmemory_policy", "")
+        if policy.startswith("allkeys"):
+            raise SlopestreamError(
+                f"Redis's maxmemory-policy is {policy}, which could drop the statistics; "
+                "set it to noeviction or a volatile-* policy"
+            )
+
+    def meta(self) -> Meta | None:
+        fields = self.fields("meta")
+        if not fields:
+            return None
+        if int(fields["format"]) > FORMAT:
+            raise SlopestreamError(
+                f"namespace {self.name} has format {int(fields['format'])} and this version "
+                f"reads up to {FORMAT}; upgrade Slopestream"
+            )
+        feed = Feed(**orjson.loads(fields["feed"])) if "feed" in fields else None
+        salt = bytes.fromhex(fields["salt"].decode())
+        return Meta(fields["epoch"].decode(), int(fields["max_history"]), salt, feed)
+
+    def create(self, max_history: int, feed: Feed | None) -> None:
+        """Start an empty namespace, unless there is one."""
+        epoch = new_token()
+        fields = {"format": FORMAT, "epoch": epoch, "max_history": max_history, "salt": secrets.token_hex(16)}
+        fields |= {"head": "0-0", "head_token": epoch, "written": "0-0", "written_token": epoch}
+        if feed:
+            fields["feed"] = orjson.dumps(feed).decode()
+        self.run(_CREATE, *(part for field in fields.items() for part in field))
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except exceptions.NoScriptError:
+        raise
+    except (exceptions.AuthenticationError, exceptions.NoPermissionError) as error:
+        raise SlopestreamError(f"Redis refused access: {error}") from None
+    except exceptions.OutOfMemoryError:
+        raise Full("Redis is out of memory; raise its maxmemory") from None
+    except REDIS_ERRORS as error:
+        raise Unavailable(f"Redis is unavailable: {error}") from None
+
+
+def new_token() -> str:
+    return secrets.token_hex(8)
