@@ -1,0 +1,55 @@
+"""The decorators for Numba code: `kernel` and `long_kernel` are called from Python, `helper` from kernels."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+
+F = TypeVar("F", bound=Callable[..., Any])
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def _cache_folder() -> Path:
+    # Numba notices edits to a kernel's own file only, not to the helpers compiled into it.
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parent.rglob("*.py")):
+        source = path.read_bytes()
+        if b"@helper" in source or b"@intrinsic" in source:
+            digest.update(source)
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_path("slopestream") / "kernels"
+    return Path(root) / digest.hexdigest()[:16]
+
+
+CACHE_FOLDER = _cache_folder()
+
+
+def _cached(function: F, nogil: bool) -> F:
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_FOLDER)
+    try:
+        return cast(F, numba.njit(function, cache=True, nogil=nogil, **_OPTIONS))
+    finally:
+        numba.config.CACHE_DIR = theirs
+
+
+def kernel(function: F) -> F:
+    """For queries. It keeps the GIL, since getting it back can take longer than the work."""
+    return _cached(function, nogil=False)
+
+
+def long_kernel(function: F) -> F:
+    """For updates. It lets other threads run meanwhile."""
+    return _cached(function, nogil=True)
+
+
+def helper(function: F) -> F:
+    """A small function that is compiled into its callers."""
+    return cast(F, numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))
+
+
+def routine(function: F) -> F:
+    """A helper that is too large to copy into each caller."""
+    return cast(F, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))

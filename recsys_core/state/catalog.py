@@ -1,0 +1,62 @@
+"""Titles, categories, tags and hidden items."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from recsys_core.arrays import Array, grown
+from recsys_core.events import Item
+
+_FIELDS = ("title", "categories", "tags", "hidden")
+
+
+@dataclass(slots=True)
+class CatalogEntry:
+    title: str | None = None
+    categories: list[str] = field(default_factory=list)
+    tags: list[str] = field(default_factory=list)
+    hidden: bool = False
+    times: dict[str, float] = field(default_factory=dict)  # when each field was set
+
+    def events(self, item_id: str) -> list[Item]:
+        """The fewest events that make this entry again."""
+        by_time: dict[float, dict[str, Any]] = {}
+        for name, time in self.times.items():
+            by_time.setdefault(time, {})[name] = getattr(self, name)
+        return [
+            Item(item_id=item_id, timestamp=time, **fields) for time, fields in (by_time or {0: {}}).items()
+        ]
+
+
+class Catalog:
+    def __init__(self) -> None:
+        self.entries: dict[int, CatalogEntry] = {}
+        self.by_category: dict[str, set[int]] = {}
+        self.known: Array = np.zeros(0, np.bool_)  # has an entry
+        self.hidden: Array = np.zeros(0, np.bool_)
+
+    def reserve(self, n_items: int) -> None:
+        self.known = grown(self.known, n_items)
+        self.hidden = grown(self.hidden, n_items)
+
+    def title(self, item: int) -> str | None:
+        entry = self.entries.get(item)
+        return entry.title if entry else None
+
+    def merge(self, item: int, event: Item) -> None:
+        """Each field merges by itself: the newest time wins, and on a tie the later arrival."""
+        entry = self.entries.setdefault(item, CatalogEntry())
+        time, categories = event.timestamp or 0.0, entry.categories
+        for name in _FIELDS:
+            value = getattr(event, name)
+            if value is not None and time >= entry.times.get(name, 0.0):
+                setattr(entry, name, value)
+                entry.times[name] = time
+        self.known[item], self.hidden[item] = True, entry.hidden
+        for category in set(categories).difference(entry.categories):
+            self.by_category[category].discard(item)
+            if not self.by_category[category]:
+                del self.by_category[category]
+        for category in entry.categories:
+            self.by_category.setdefault(category, set()).add(item)
