@@ -17,7 +17,7 @@ UNDATED = 0  # older than any dated event, and no part of any trend
 INTERACTION = 2**30
 DELETE = INTERACTION + 1
 FORGET = INTERACTION + 2
-_CODES = {"interaction": INTERACTION, "delete": DELETE, "forget_user": FORGET}
+CODES = {"interaction": INTERACTION, "delete": DELETE, "forget_user": FORGET}
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +48,7 @@ class Batch:
                 continue
             user.append(users.setdefault(event.user_id, len(users)))
             item.append(-1 if event.type == "forget_user" else items.setdefault(event.item_id, len(items)))
-            value.append(round(event.rating * RATING_UNIT) if event.type == "rating" else _CODES[event.type])
+            value.append(round(event.rating * RATING_UNIT) if event.type == "rating" else CODES[event.type])
             seconds.append(moment)
         return cls(
             list(users),

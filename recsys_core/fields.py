@@ -86,12 +86,13 @@ def to_seconds(value: Any) -> float | None:
 Timestamp = Annotated[float | None, BeforeValidator(to_seconds, json_schema_input_type=float | str | None)]
 
 _stamp_lock = threading.Lock()
-_last_stamp = 0
+_next_stamp = 0
 
 
-def stamp() -> float:
-    """The time in epoch seconds, at least a microsecond after the last stamp of this process."""
-    global _last_stamp
+def stamp(count: int = 1) -> float:
+    """The time in epoch seconds, after all earlier stamps of this process. It takes `count` microseconds."""
+    global _next_stamp
     with _stamp_lock:
-        _last_stamp = max(_last_stamp + 1, time.time_ns() // 1000)
-        return _last_stamp / 1e6
+        first = max(_next_stamp, time.time_ns() // 1000)
+        _next_stamp = first + count
+        return first / 1e6

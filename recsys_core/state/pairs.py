@@ -36,7 +36,7 @@ class PairTable(BlockTable):
         return self._layouts.choose(users, raters)
 
     def add(self, work: PairWork, part: Array | slice, rows: Array, users: Array, raters: Array) -> None:
-        """Do a part of the work in these rows, which have at most so many users and raters before and after."""
+        """Do part of the work in these rows, given the most users and raters of each, before or after."""
         layouts = self.layouts(work.bounds, work.n_items, users, raters)
         starts, ends = work.offsets[:-1][part], work.offsets[1:][part]
         scratch = np.empty(work.n_items, np.int32)

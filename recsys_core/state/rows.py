@@ -15,7 +15,6 @@ Hoist `keys_of` and the test for DENSE out of a hot loop, and the dense loop is 
 
 import numpy as np
 
-from recsys_core.arrays import Array
 from recsys_core.compiled import helper, routine
 from recsys_core.state.layout import (
     BIAS,
