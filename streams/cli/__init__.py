@@ -5,7 +5,7 @@ import sys
 import click
 
 from recsys_core.errors import InvalidEvent, InvalidQuery
-from streams.cli import services
+from streams.cli import publish, queries, services
 from streams.cli.text import plain
 from streams.errors import SlopestreamError
 
@@ -18,7 +18,19 @@ def slopestream() -> None:
     """A streaming recommender: events in, recommendations out."""
 
 
-for command in (services.serve, services.ingest, services.worker):
+for command in (
+    services.serve,
+    services.ingest,
+    services.worker,
+    publish.publish,
+    publish.forget,
+    queries.recommend,
+    queries.predict,
+    queries.similar,
+    queries.pair,
+    queries.history,
+    queries.search,
+):
     slopestream.add_command(command)
 
 

@@ -1,14 +1,15 @@
 """Turns pydantic fields into options, so that a setting or a query parameter is defined only once."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 import click
 from pydantic import ByteSize
 from pydantic.fields import FieldInfo
 
+F = TypeVar("F", bound=Callable[..., Any])
 _METAVARS = {"int": "N", "float": "NUMBER", "Path": "PATH", "ByteSize": "SIZE"}
 
 
@@ -41,8 +42,22 @@ def flag_of(name: str) -> str:
 
 def take(values: dict[str, Any], fields: Mapping[str, FieldInfo]) -> dict[str, Any]:
     """Move these fields out of a command's values, keeping those that the user gave."""
-    taken = {name: values.pop(name, None) for name in fields}
-    return {name: value for name, value in taken.items() if value not in (None, (), {})}
+    return given({name: values.pop(name, None) for name in fields})
+
+
+def given(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value not in (None, (), {})}
+
+
+def add_options(options: Iterable[click.Option]) -> Callable[[F], F]:
+    """As `click.option`, for options that are made already."""
+    made = list(options)
+
+    def decorate(function: F) -> F:
+        vars(function).setdefault("__click_params__", []).extend(reversed(made))
+        return function
+
+    return decorate
 
 
 def _bare(annotation: Any) -> Any:
@@ -84,6 +99,6 @@ def _help(field: FieldInfo) -> str:
         words.append(f"One of {', '.join(get_args(kind))}.")
     if get_origin(kind) in (list, dict):
         words.append("Repeat for more.")
-    if default := field.default:
+    if (default := field.default) and not field.is_required() and kind is not bool:
         words.append(f"[default: {default.human_readable() if isinstance(default, ByteSize) else default}]")
     return " ".join(words).strip()

@@ -22,6 +22,10 @@ MODEL = ("max_history", "scale", "catalog_only", "weights")
 KAFKA = (*(name for name in Settings.model_fields if name.startswith("kafka")), "topic")
 ALL = tuple(Settings.model_fields)
 
+url_option = click.option(
+    "--url", envvar="SLOPESTREAM_URL", metavar="URL", help="A running service, as http://HOST:PORT."
+)
+
 
 def command(*listed: str) -> Callable[[Callable[..., Any]], Command]:
     """Make a command of a function whose first argument is the settings."""

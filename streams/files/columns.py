@@ -1,0 +1,112 @@
+"""Which column holds which field of an event."""
+
+import re
+from dataclasses import dataclass
+
+from streams.errors import SlopestreamError
+from streams.files.options import FileOptions
+
+FIELDS = {"user": "user_id", "item": "item_id", "time": "timestamp"}  # where a role's name is not its field's
+
+_THINGS = "item movie product film book article song track artist game anime video business content"
+_ITEM_IDS = " ".join(f"{thing}id" for thing in _THINGS.split()) + " stockcode sku isbn asin parentasin iid"
+_COUNTS = "quantity qty count counts plays playcount listens clicks views purchases weight amount"
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    """A kind of table. Names are in order of preference, in lower case and without punctuation."""
+
+    names: dict[str, str]
+    order: tuple[str, ...]  # without a header
+    required: tuple[str, ...]
+
+
+RATINGS = Kind(
+    {
+        "user": "userid user customerid customer visitorid visitor reviewerid memberid clientid uid username",
+        "item": f"{_ITEM_IDS} {_THINGS}",
+        "rating": "rating preference stars starrating score overall bookrating userrating ratings",
+        "time": "timestamp time datetime date ts eventtime ratedat createdat invoicedate orderdate "
+        "unixreviewtime ratingdate reviewdate purchasedate",
+        "type": "type",
+    },
+    order=("user", "item", "rating", "time"),
+    required=("user", "item"),
+)
+CATALOG = Kind(
+    {
+        "item": f"{_ITEM_IDS} id {_THINGS}",
+        "title": "title name itemname productname movietitle booktitle description",
+        "categories": "categories category genres genre",
+        "tags": "tags tag keywords",
+        "hidden": "hidden",
+    },
+    order=("item", "title", "categories"),
+    required=("item",),
+)
+
+
+def simplified(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def chosen(role: str, options: FileOptions) -> str | None:
+    """The column that the user named for a role."""
+    return getattr(options, f"{role}_column", None)
+
+
+def recognise(names: list[str], kind: Kind, options: FileOptions) -> dict[str, int]:
+    """The position of each role that these names reveal. The user's choices come first."""
+    simple = [simplified(name) for name in names]
+    found = {}
+    for role in kind.names:
+        choice = chosen(role, options)
+        if choice is not None and choice in names:
+            found[role] = names.index(choice)
+        elif choice and simplified(choice) in simple:
+            found[role] = simple.index(simplified(choice))
+    for role, usual in kind.names.items():
+        if chosen(role, options) is None:
+            positions = (simple.index(name) for name in usual.split() if name in simple)
+            if (position := next((at for at in positions if at not in found.values()), None)) is not None:
+                found[role] = position
+    return found
+
+
+def assign(names: list[str], named: bool, kind: Kind, options: FileOptions) -> dict[str, int]:
+    """The position of each role, by name or else in the usual order."""
+    found = recognise(names, kind, options) if named else {}
+    choices = {role: choice for role in kind.names if (choice := chosen(role, options)) is not None}
+    for role, choice in choices.items():
+        if role in found or choice.casefold() == "none":
+            continue
+        if not (choice.isdecimal() and 1 <= int(choice) <= len(names)):
+            raise SlopestreamError(f"--{role}-column: there is no column {choice!r}; {listing(names, named)}")
+        found = {other: at for other, at in found.items() if at != int(choice) - 1 or other in choices}
+        found[role] = int(choice) - 1
+    if not named and len(names) <= len(kind.order):
+        free = [at for at in range(len(names)) if at not in found.values()]
+        found |= zip((role for role in kind.order if role not in choices), free, strict=False)
+    elif not named and not found:
+        example = " ".join(f"--{role}-column {at + 1}" for at, role in enumerate(kind.order))
+        raise SlopestreamError(
+            f"it has {len(names)} columns and no header that names them: say which to use, as in {example}"
+        )
+    if absent := [role for role in kind.required if role not in found]:
+        flags = " and ".join(f"--{role}-column" for role in absent)
+        raise SlopestreamError(
+            f"found no {' or '.join(absent)} column: give {flags}; {listing(names, named)}"
+        )
+    return {role: found[role] for role in kind.names if role in found}
+
+
+def count_column(names: list[str]) -> str | None:
+    """A column whose name says that it holds counts."""
+    return next((name for name in names if simplified(name) in _COUNTS.split()), None)
+
+
+def listing(names: list[str], named: bool) -> str:
+    if not named:
+        return f"it has no header, and its columns are numbered 1 to {len(names)}"
+    return "its columns are " + ", ".join(repr(name[:40]) for name in names[:30])
