@@ -30,6 +30,7 @@ class Settings(Config):
 
     kafka: str | None = Field(None, description="Kafka brokers as HOST:PORT, separated by commas.")
     topic: str = Field("ratings", description="Slopestream's own topic.")
+    create_topic: bool = Field(False, description="Create the topic if missing. The default one always is.")
     sources: list[Source] = Field([], description="Read-only topics, with their mappings.")
     kafka_tls: bool = Field(False, description="Connect to Kafka over TLS.")
     kafka_ca_file: Path | None = Field(None, description="CA certificates for Kafka. Implies TLS.")
