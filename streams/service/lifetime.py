@@ -1,0 +1,79 @@
+"""How a process ends: in good order on a signal, and for certain when one of its threads has crashed."""
+
+import logging
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from streams.errors import SlopestreamError
+
+logger = logging.getLogger(__name__)
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+@contextmanager
+def until_signalled() -> Iterator[None]:
+    """SIGINT or SIGTERM leaves the block quietly, wherever it is. A second one ends the process at once."""
+
+    def interrupt(*_: object) -> None:
+        for number in _SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+        raise KeyboardInterrupt
+
+    before = {number: signal.signal(number, interrupt) for number in _SIGNALS}
+    try:
+        with suppress(KeyboardInterrupt):
+            yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+class Failure:
+    """Carries the first failure of any thread to the main one."""
+
+    def __init__(self) -> None:
+        self._happened = threading.Event()
+        self._message = ""
+
+    def report(self, message: str) -> None:
+        self._message = self._message or message
+        self._happened.set()
+
+    def wait(self, seconds: float | None = None) -> None:
+        if self._happened.wait(seconds):
+            raise SlopestreamError(self._message)
+
+
+@contextmanager
+def watching_threads(grace: float) -> Iterator[Failure]:
+    """After a thread crashes, the main one has `grace` seconds to leave the block. Then the process ends.
+
+    A process that has lost a thread may look alive and do nothing. It is safe to start again.
+    """
+    failure, left = Failure(), threading.Event()
+
+    def crashed(crash: threading.ExceptHookArgs) -> None:
+        if isinstance(crash.exc_value, SlopestreamError):
+            message = str(crash.exc_value)
+        else:
+            message = f"Thread {threading.current_thread().name} crashed, so the process ends."
+            logger.error("Unexpected error", exc_info=crash.exc_value)
+        failure.report(message)
+        # Not in this thread, which the main one may be about to join.
+        threading.Thread(target=end_soon, args=[message], daemon=True).start()
+
+    def end_soon(message: str) -> None:
+        if not left.wait(grace):
+            logger.critical(message)
+            os._exit(1)
+
+    before, threading.excepthook = threading.excepthook, crashed
+    try:
+        yield failure
+    finally:
+        left.set()
+        threading.excepthook = before
