@@ -1,6 +1,6 @@
 """The HTTP routes.
 
-They are plain Starlette routes, because the dispatcher validates for both transports. `openapi` describes them.
+They are plain routes, as the dispatcher validates for both transports. `openapi` describes them.
 """
 
 import asyncio

@@ -102,8 +102,9 @@ class RpcServer:
             raise popped
         return popped[1] if popped else None
 
-    def _push(self, redis: Connection, reply: Reply) -> None:
-        redis.eval(queue.REPLY, 1, queue.reply_key(self._namespace, reply.id), reply.text)
+    def _push(self, redis: Any, reply: Reply) -> None:
+        # A Cluster pipeline routes EVAL, but has no working `eval` method.
+        redis.execute_command("EVAL", queue.REPLY, 1, queue.reply_key(self._namespace, reply.id), reply.text)
 
     def _send(self, reply: Reply) -> None:
         with suppress(*REDIS_ERRORS):  # The caller asks again.
