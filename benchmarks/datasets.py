@@ -27,7 +27,7 @@ def ratings(events=1_000_000, users=6_040, items=3_700, seed=1):
     """Whole-star ratings. The defaults give the 1M set, which has the shape of MovieLens 1M."""
     random = np.random.default_rng(seed)
     lengths = _lengths(random, users, events, 20, 2_300)
-    appeal = np.sort(np.log(random.gamma(0.52, size=items) + 1e-4))[::-1] * 1.17
+    appeal = np.sort(np.log(random.weibull(0.68, items) + 4e-3))[::-1] * 1.1
     tastes, traits = random.standard_normal((users, 6)) * 0.35, random.standard_normal((items, 6))
     quality = 3.45 + 0.1 * (appeal - appeal.mean()) + 0.35 * random.standard_normal(items)
     chosen, stars = [], []

@@ -7,10 +7,14 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import platformdirs
 
 F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+# A helper is compiled again for each integer type and each literal that it is given, so pass it int64.
+wide = cast(Callable[[Any], int], np.int64)
 
 
 def _cache_folder() -> Path:

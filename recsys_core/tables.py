@@ -71,7 +71,8 @@ def _other_rows(
     table: pa.Table, rows: Array, scale: Scale, undated: bool, most_problems: int | None
 ) -> tuple[list[Item], list[tuple[int, str]]]:
     """What the columns did not pass is a catalogue entry, or gets its reason from the event's own rules."""
-    catalog, problems = [], []
+    catalog: list[Item] = []
+    problems = []
     for start in range(0, len(rows), 10_000):
         part = rows[start : start + 10_000]
         for row, taken in zip(part.tolist(), table.take(part).to_pylist(), strict=True):

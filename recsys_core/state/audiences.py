@@ -3,8 +3,18 @@
 import numpy as np
 
 from recsys_core.arrays import Array, grown
-from recsys_core.compiled import helper, long_kernel
-from recsys_core.state.memory import ADDRESS, BlockTable, Pointer, allocate, int32s, int64s, line_of, release
+from recsys_core.compiled import helper, long_kernel, wide
+from recsys_core.state.memory import (
+    ADDRESS,
+    BlockTable,
+    Pointer,
+    allocate,
+    copy,
+    int32s,
+    int64s,
+    line_of,
+    release,
+)
 
 LENGTH, CAPACITY = 1, 2
 
@@ -20,7 +30,7 @@ def _move(table: Array, moves: Array, leaving: Array) -> None:
     """`moves` is sorted by item, so each list is passed once. `leaving` is left all false."""
     start = 0
     while start < len(moves):
-        item, end, removed = np.int64(moves[start].item), start, 0
+        item, end, removed = wide(moves[start].item), start, 0
         while end < len(moves) and moves[end].item == item:
             if moves[end].paired < 0:
                 leaving[moves[end].user] = True
@@ -40,8 +50,7 @@ def _move(table: Array, moves: Array, leaving: Array) -> None:
         if not line[CAPACITY] // 4 <= needed <= line[CAPACITY]:
             capacity = needed + needed // 8 + 2
             address = allocate(capacity * 8)
-            for position in range(length):
-                int64s(address)[position] = int64s(line[ADDRESS])[position]
+            copy(address, line[ADDRESS], length * 8)
             release(line[ADDRESS])
             line[ADDRESS], line[CAPACITY], members = address, capacity, int32s(address)
         for index in range(start, end):

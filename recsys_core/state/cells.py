@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from recsys_core.arrays import Array
-from recsys_core.compiled import long_kernel
+from recsys_core.compiled import long_kernel, wide
 from recsys_core.state.changes import PairWork
 from recsys_core.state.layout import (
     AFTER,
@@ -81,7 +81,7 @@ def narrowed(column: Array) -> Array:
 def _list_cells(table: Array, rows: Array, items: Array, keys: Array, slots: Array) -> int:
     found = 0
     for index in range(len(rows)):
-        row, a = row_of(table, np.int64(rows[index])), np.int64(items[index])
+        row, a = row_of(table, wide(rows[index])), wide(items[index])
         row_keys = keys_of(row)
         for slot in range(min(a, row[SPAN]) if row[DENSE] else row[SPAN]):
             b = slot if row[DENSE] else item_at(row_keys, slot)
@@ -94,11 +94,11 @@ def _list_cells(table: Array, rows: Array, items: Array, keys: Array, slots: Arr
 def _read_sums(table: Array, rows: Array, ends: Array, slots: Array, out: Array) -> None:
     start = 0
     for index in range(len(rows)):
-        row = row_of(table, np.int64(rows[index]))
+        row = row_of(table, wide(rows[index]))
         for number in range(FIELDS):
             field = field_of(row, number)
             for cell in range(start, ends[index]):
-                out[number, cell] = count(field, np.int64(slots[cell]))
+                out[number, cell] = count(field, wide(slots[cell]))
         start = ends[index]
 
 
@@ -160,7 +160,7 @@ def _make_rows(table: Array, layouts: Array, degrees: Array) -> None:
 @long_kernel
 def _write_cells(table: Array, rows: Array, others: Array, sums: Array) -> None:
     for cell in range(len(rows)):
-        row, other = row_of(table, np.int64(rows[cell])), np.int64(others[cell])
+        row, other = row_of(table, wide(rows[cell])), wide(others[cell])
         slot = other if row[DENSE] else claim(row, keys_of(row), other)
         for word in range(int64s(row[LAYOUT])[WORDS]):
             one, packed = int64s(row[LAYOUT] + (ONES + word * FIELDS) * 8), 0

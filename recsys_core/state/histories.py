@@ -12,7 +12,7 @@ from numba import carray
 from recsys_core.arrays import Array, grown, offsets_of
 from recsys_core.batch import DELETE, FORGET, INTERACTION
 from recsys_core.compiled import helper, kernel, long_kernel
-from recsys_core.state.memory import ADDRESS, BlockTable, Pointer, address_of, allocate, int64s, line_of
+from recsys_core.state.memory import ADDRESS, BlockTable, Pointer, address_of, allocate, copy, int64s, line_of
 
 RECORD = np.dtype([("item", np.int32), ("value", np.int32), ("time", np.int64)])
 
@@ -33,15 +33,30 @@ def entries_of(table: Array, user: int) -> Array:
 
 
 @helper
-def _copy(source: Pointer, target: Pointer, count: int) -> None:
-    for word in range(count * 2):
-        target[word] = source[word]
+def _copy(source: int, target: int, count: int) -> None:
+    copy(target, source, count * 16)
 
 
 @helper
 def _kind(value: int) -> int:
     """0 for a rating, 1 for an interaction, 2 for a deletion."""
     return max(value - INTERACTION + 1, 0)
+
+
+@helper
+def _untouched(line: Pointer, events: Array, cutoff: int, newest: Array) -> int:
+    """How many first facts are sure to stay as they are. Most events only add to the end."""
+    facts = records(line[ADDRESS], line[FACTS])
+    if line[FIRST_ENTRY] or not len(facts) or not len(events) or facts[0].time <= cutoff:
+        return 0
+    for index in range(len(events)):
+        newest[events[index].item, 0] = 1
+    count = 0
+    while count < len(facts) and facts[count].time <= events[0].time and not newest[facts[count].item, 0]:
+        count += 1
+    for index in range(len(events)):
+        newest[events[index].item, 0] = 0
+    return count
 
 
 @helper
@@ -52,8 +67,9 @@ def _merge_user(
 
     `newest[item, kind]` is one more than the position in `work` of the winning fact; it is left all zero.
     """
-    stored = count = line[FACTS]
-    _copy(int64s(line[ADDRESS]), int64s(address_of(work)), stored)
+    head = _untouched(line, events, cutoff, newest)
+    stored = count = line[FACTS] - head
+    _copy(line[ADDRESS] + head * 16, address_of(work), stored)
     for position in range(stored):
         newest[work[position].item, _kind(work[position].value)] = position + 1
     for index in range(len(events)):
@@ -98,12 +114,16 @@ def _merge_user(
     for position in range(count):
         newest[work[position].item, _kind(work[position].value)] = 0
 
-    first_entry = 0 if n_entries == n_facts else n_facts
-    address = allocate((first_entry + n_entries) * 16) if n_facts else 0
-    _copy(int64s(address_of(facts)), int64s(address), first_entry)
-    _copy(int64s(address_of(entries)), int64s(address + first_entry * 16), n_entries)
-    line[ADDRESS], line[FACTS], line[FIRST_ENTRY], line[ENTRIES] = address, n_facts, first_entry, n_entries
-    return unchanged
+    first_entry = 0 if n_entries == n_facts else head + n_facts
+    address = allocate((first_entry + head + n_entries) * 16) if head + n_facts else 0
+    if first_entry:
+        _copy(line[ADDRESS], address, head)
+        _copy(address_of(facts), address + head * 16, n_facts)
+    _copy(line[ADDRESS], address + first_entry * 16, head)
+    _copy(address_of(entries), address + (first_entry + head) * 16, n_entries)
+    line[ADDRESS], line[FACTS] = address, head + n_facts
+    line[FIRST_ENTRY], line[ENTRIES] = first_entry, head + n_entries
+    return head + unchanged
 
 
 @long_kernel
@@ -119,13 +139,13 @@ def _merge(
 @kernel
 def _gather(table: Array, users: Array, starts: Array, offsets: Array, out: Array) -> None:
     for index in range(len(users)):
-        source = int64s(table[users[index], ADDRESS] + starts[index] * 16)
-        _copy(source, int64s(address_of(out) + offsets[index] * 16), offsets[index + 1] - offsets[index])
+        source = table[users[index], ADDRESS] + starts[index] * 16
+        _copy(source, address_of(out) + offsets[index] * 16, offsets[index + 1] - offsets[index])
 
 
 @kernel
 def _copy_entries(table: Array, user: int, out: Array) -> None:
-    _copy(int64s(address_of(entries_of(table, user))), int64s(address_of(out)), len(out))
+    _copy(table[user, ADDRESS] + table[user, FIRST_ENTRY] * 16, address_of(out), len(out))
 
 
 class Histories(BlockTable):

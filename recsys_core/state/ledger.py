@@ -68,7 +68,11 @@ class Ledger:
         events, offsets = _by_user(batch, item)
         before, kept = self.histories.merge(users, events, offsets, cutoffs, len(self.items))
         after = self.histories.table[users]
-        moves, work = self._comparer.compare(users, before, after, self.bounds, len(self.items), pairs)
+        # Tasks of like length then follow each other in a row, which the processor predicts far better.
+        order = (offsets[1:] - offsets[:-1]).argsort()
+        moves, work = self._comparer.compare(
+            users[order], before[order], after[order], self.bounds, len(self.items), pairs
+        )
         release_all(before)
         for user in users[after[:, FACTS] == 0].tolist():
             self.users.remove(user)

@@ -4,11 +4,14 @@ Millions of rows each grow at their own pace, which NumPy arrays cannot do insid
 is an int64 array with a line for each row, and the line's first cell is the address of the row's block.
 """
 
+import ctypes
 import weakref
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from recsys_core.arrays import Array, grown
@@ -19,6 +22,7 @@ ADDRESS = 0
 
 _calloc = types.ExternalFunction("calloc", types.intp(types.intp, types.intp))
 release = types.ExternalFunction("free", types.void(types.intp))
+copy = types.ExternalFunction("memmove", types.intp(types.intp, types.intp, types.intp))  # to, from, bytes
 
 
 def _pointer_to(element: Any) -> Any:
@@ -47,6 +51,20 @@ def address_of(_context: Any, array: Any) -> Any:
     return types.int64(array), build
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_context: Any, _address: Any) -> Any:
+    """Start fetching the memory at an address, without waiting for it. Any address is safe."""
+
+    def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        # To read, into every cache level, as data.
+        builder.call(function, [builder.inttoptr(arguments[0], pointer), number(0), number(3), number(1)])
+
+    return types.void(types.int64), build
+
+
 @helper
 def allocate(size: int) -> int:
     """The address of `size` zeroed bytes."""
@@ -66,6 +84,12 @@ def release_all(table: Array) -> None:
     for row in range(len(table)):
         release(table[row, ADDRESS])
         table[row, ADDRESS] = 0
+
+
+def give_back() -> None:
+    """Return freed pages to the system. glibc would keep them, and growing rows free a fifth of the heap."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 class BlockTable:

@@ -6,6 +6,7 @@ from recsys_core.batch import Batch
 from recsys_core.config import Config
 from recsys_core.state.audiences import Audiences
 from recsys_core.state.ledger import Changes, Ledger
+from recsys_core.state.memory import give_back
 from recsys_core.state.pairs import PairTable
 from recsys_core.state.sums import COUNT, RATED, Sums
 from recsys_core.state.trends import Trends
@@ -23,6 +24,7 @@ class Model(Ledger):
         self.trends = Trends()
         self.audiences = Audiences()
         self.pairs = PairTable()
+        self._size_when_trimmed = 0
 
     def apply(self, batch: Batch, pairs: bool = True) -> Changes:
         changes = super().apply(batch, pairs)
@@ -38,4 +40,7 @@ class Model(Ledger):
         self.audiences.apply(changes.moves, n_users)
         most = np.maximum(before, self.sums.item_windows[rows])
         self.pairs.add(changes.pairs, slice(None), rows, most[:, COUNT], most[:, RATED])
+        if abs(self.pairs.size - self._size_when_trimmed) > 100_000 + self.pairs.size // 32:
+            self._size_when_trimmed = self.pairs.size
+            give_back()
         return changes

@@ -1,10 +1,9 @@
 """The kernel that adds a batch's tasks to the rows of pair statistics."""
 
-import numpy as np
 
 from recsys_core.arrays import Array
 from recsys_core.batch import INTERACTION
-from recsys_core.compiled import helper, long_kernel
+from recsys_core.compiled import helper, long_kernel, wide
 from recsys_core.state.layout import (
     AFTER,
     BEFORE,
@@ -21,7 +20,7 @@ from recsys_core.state.layout import (
     USERS,
     WORDS,
 )
-from recsys_core.state.memory import ADDRESS, Pointer, address_of, int32s, int64s, release
+from recsys_core.state.memory import ADDRESS, Pointer, address_of, int32s, int64s, prefetch, release
 from recsys_core.state.rows import (
     CAPACITY,
     COLUMNS,
@@ -32,6 +31,7 @@ from recsys_core.state.rows import (
     SPAN,
     USED,
     claim,
+    home_of,
     keys_of,
     plane_of,
     rebuild,
@@ -43,44 +43,72 @@ DENSE_FROM, DENSE_UNTIL = 0.6, 0.5
 
 
 @helper
-def _claim_all(row: Pointer, items: Pointer, length: int, skip: int, slots: Pointer) -> bool:
-    """Find the items' slots in a hashed row. False if it filled up first."""
-    keys, limit = keys_of(row), int(row[CAPACITY] * FULL_LOAD)
-    for index in range(length):
-        if index != skip:
+def _fetch_ahead(row: Pointer, tasks: Array, first: int, last: int, items: Pointer) -> None:
+    """Ask for a row's scattered cells all at once, so that the waits for memory overlap."""
+    address, capacity, dense = row[ADDRESS], row[CAPACITY], row[DENSE]
+    if address == 0:
+        return
+    words, wanted = int64s(row[LAYOUT])[WORDS], capacity // 2  # past that, most of the row is on its way
+    second, last_plane = min(words - 1, 1) * capacity * 8, (words - 1) * capacity * 8
+    for number in range(first, last):
+        for entry in range(tasks[number].start, tasks[number].end):
+            item = wide(items[entry])
+            cell = address + (item if dense else home_of(item, capacity)) * 8
+            prefetch(cell)
+            prefetch(cell + second)
+            if words > 2:
+                prefetch(cell + last_plane)
+        wanted -= tasks[number].end - tasks[number].start
+        if wanted < 0:
+            return
+
+
+@helper
+def _claim_all(row: Pointer, tasks: Array, first: int, last: int, items: Pointer, slots: Pointer) -> bool:
+    """List the tasks' slots in a hashed row. False if it filled up first."""
+    keys, limit, listed = keys_of(row), int(row[CAPACITY] * FULL_LOAD), 0
+    for number in range(first, last):
+        for entry in range(tasks[number].start, tasks[number].end):
             if row[USED] >= limit:
                 return False
-            slots[index] = claim(row, keys, np.int64(items[index]))
+            slots[listed] = claim(row, keys, wide(items[entry]))
+            listed += 1
     return True
 
 
 @helper
-def _add_task(row: Pointer, task: Array, slots: Pointer, values: Pointer, own_value: int) -> None:
-    layout = int64s(row[LAYOUT])
-    length, own, sign = task["end"] - task["start"], task["own"] - task["start"], np.int64(task["sign"])
-    for word in range(layout[WORDS]):
-        plane, one = plane_of(row, word), int64s(row[LAYOUT] + (ONES + word * FIELDS) * 8)
-        live, key_bits = 0, layout[KEY_BITS]
-        if task["sequence"]:
-            step = sign * (one[AFTER] if own < 0 else one[BEFORE])
-            for index in range(length if step else 0):
-                was = plane[slots[index]]
-                plane[slots[index]] = now = was + step * STEP_WEIGHTS[abs(index - own)]
-                live += int(now >> key_bits != 0) - int(was >> key_bits != 0)
-        else:
-            # With a fixed, what a pair adds to the word is a polynomial in b.
-            a, rated = own_value, sign * (own_value != INTERACTION)
-            unrated = sign * one[USERS]
-            constant = unrated + rated * (one[RATERS] + a * (one[OWN] - one[GAP] + a * one[OWN_SQUARES]))
-            linear, square = rated * (one[GAP] + a * one[PRODUCTS]), rated * one[OTHER_SQUARES]
-            for index in range(length):
-                if index != own:
-                    b, was = np.int64(values[index]), plane[slots[index]]
-                    now = was + (unrated if b == INTERACTION else constant + b * (linear + b * square))
-                    plane[slots[index]] = now
-                    live += int(now >> key_bits != 0) - int(was >> key_bits != 0)
-        if word == 0:  # it holds USERS, so it is zero just when the cell is
-            row[LIVE] += live
+def _add_to_word(
+    row: Pointer, word: int, tasks: Array, first: int, last: int, slots: Pointer, values: Pointer
+) -> int:
+    """Returns the growth in cells that are not zero. A dense row's `slots` are the entries' items."""
+    plane, one = plane_of(row, word), int64s(row[LAYOUT] + (ONES + word * FIELDS) * 8)
+    users, after, before, raters, gap = one[USERS], one[AFTER], one[BEFORE], one[RATERS], one[GAP]
+    own, own_squares, other_squares, products = one[OWN], one[OWN_SQUARES], one[OTHER_SQUARES], one[PRODUCTS]
+    sums, dense = -1 << int64s(row[LAYOUT])[KEY_BITS], row[DENSE]
+    live = listed = 0
+    for number in range(first, last):
+        task = tasks[number]
+        start, length, sign = wide(task.start), task.end - task.start, wide(task.sign)
+        at = start if dense else listed
+        listed += length
+        if task.step:
+            weight = sign * (after if task.step > 0 else before)
+            for index in range(length if weight else 0):
+                was = plane[slots[at + index]]
+                plane[slots[at + index]] = now = was + weight * STEP_WEIGHTS[abs(task.step + index)]
+                live += int(now & sums != 0) - int(was & sums != 0)
+            continue
+        # With a fixed, what a pair adds to the word is a polynomial in b.
+        a, rated = wide(task.value), sign * (task.value != INTERACTION)
+        unrated = sign * users
+        constant = unrated + rated * (raters + a * (own - gap + a * own_squares))
+        linear, square = rated * (gap + a * products), rated * other_squares
+        for index in range(length):
+            b, was = wide(values[start + index]), plane[slots[at + index]]
+            now = was + (unrated if b == INTERACTION else constant + b * (linear + b * square))
+            plane[slots[at + index]] = now
+            live += int(now & sums != 0) - int(was & sums != 0)
+    return live
 
 
 @helper
@@ -112,28 +140,32 @@ def add_tasks(
     lasting: bool,
 ) -> None:
     """Apply tasks[starts[i]:ends[i]] to rows[i]. Rows that are not `lasting` are left as they come out."""
+    entry_items, entry_values = int32s(address_of(items)), int32s(address_of(values))
     for index in range(len(rows)):
-        row, hashed, dense = row_of(table, np.int64(rows[index])), layouts[index, 0], layouts[index, 1]
-        work = 0
-        for number in range(starts[index], ends[index]):
+        row, hashed, dense = row_of(table, wide(rows[index])), layouts[index, 0], layouts[index, 1]
+        first, last, work = starts[index], ends[index], 0
+        if index + 1 < len(rows):
+            coming = row_of(table, wide(rows[index + 1]))
+            _fetch_ahead(coming, tasks, starts[index + 1], ends[index + 1], entry_items)
+        for number in range(first, last):
             work += tasks[number].end - tasks[number].start
 
         # Under heavy work a row is dense for the time being, which saves hashing and regrowing.
         was_dense = row[DENSE] != 0
         still_dense = was_dense and (row[CAPACITY] >= n_items or row[LIVE] >= n_items * DENSE_UNTIL)
-        layout = dense if still_dense or work > 2 * row[LIVE] + n_items // 2 else hashed
+        layout = dense if still_dense or work > min(2 * row[LIVE] + n_items // 2, len(scratch)) else hashed
         if layout != row[LAYOUT] or (layout == dense and row[CAPACITY] < n_items):
             rebuild(row, layout, row[LIVE] if row[LIVE] else work, n_items)
+        slots = entry_items if layout == dense else int32s(address_of(scratch))
         if layout == dense:
             row[SPAN] = n_items
+        else:
+            while not _claim_all(row, tasks, first, last, entry_items, slots):
+                rebuild(row, layout, row[USED] + work // 4, n_items)
 
-        for number in range(starts[index], ends[index]):
-            task = tasks[number]
-            slots = others = int32s(address_of(items) + task.start * 4)
-            if layout == hashed:
-                slots = int32s(address_of(scratch))
-                while not _claim_all(row, others, task.end - task.start, task.own - task.start, slots):
-                    rebuild(row, layout, row[USED] + (task.end - task.start) // 4, n_items)
-            _add_task(row, task, slots, int32s(address_of(values) + task.start * 4), values[task.own])
+        # The first word holds USERS, so it is zero just when the cell is.
+        row[LIVE] += _add_to_word(row, wide(0), tasks, first, last, slots, entry_values)
+        for word in range(1, int64s(layout)[WORDS]):
+            _add_to_word(row, word, tasks, first, last, slots, entry_values)
         if lasting:
             _fit(row, hashed, dense, was_dense, n_items)

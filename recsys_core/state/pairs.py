@@ -39,7 +39,7 @@ class PairTable(BlockTable):
         """Do part of the work in these rows, given the most users and raters of each, before or after."""
         layouts = self.layouts(work.bounds, work.n_items, users, raters)
         starts, ends = work.offsets[:-1][part], work.offsets[1:][part]
-        scratch = np.empty(work.n_items, np.int32)
+        scratch = np.empty(2 * work.n_items, np.int32)
         self.size -= int(self.table[rows, LIVE].sum())
         add_tasks(
             self.table,

@@ -15,7 +15,7 @@ Hoist `keys_of` and the test for DENSE out of a hot loop, and the dense loop is 
 
 import numpy as np
 
-from recsys_core.compiled import helper, routine
+from recsys_core.compiled import helper, routine, wide
 from recsys_core.state.layout import (
     BIAS,
     FACTOR,
@@ -59,7 +59,7 @@ def field_of(row: Pointer, field: int) -> Field:
 def count(field: Field, slot: int) -> int:
     """USERS, AFTER, BEFORE or RATERS; of the other fields, the sum in the row's own rating unit."""
     plane, bias, shift, mask, lowest, _ = field
-    number: int = (np.int64(np.uint64(plane[slot] + bias) >> np.uint64(shift)) & mask) + lowest
+    number: int = (wide(np.uint64(plane[slot] + bias) >> np.uint64(shift)) & mask) + lowest
     return number
 
 
@@ -82,10 +82,16 @@ def item_at(keys: Keys, slot: int) -> int:
 
 
 @helper
+def home_of(item: int, capacity: int) -> int:
+    """Where the search for an item starts in a hashed row."""
+    return ((item * 0x9E3779B1) & 0xFFFFFFFF) * capacity >> 32
+
+
+@helper
 def probe(keys: Keys, capacity: int, item: int) -> int:
     """The slot of a hashed row that holds the item, or the empty one where it would go."""
     plane, mask = keys
-    slot = ((item * 0x9E3779B1) & 0xFFFFFFFF) * capacity >> 32
+    slot = home_of(item, capacity)
     while plane[slot] != 0 and plane[slot] & mask != item + 1:
         slot = slot + 1 if slot + 1 < capacity else 0
     return slot
@@ -111,7 +117,7 @@ def claim(row: Pointer, keys: Keys, item: int) -> int:
 @helper
 def holds_anything(row: Pointer, slot: int) -> bool:
     layout = int64s(row[LAYOUT])
-    bits = plane_of(row, np.int64(0))[slot] >> layout[KEY_BITS]
+    bits = plane_of(row, wide(0))[slot] >> layout[KEY_BITS]
     for word in range(1, layout[WORDS]):
         bits |= plane_of(row, word)[slot]
     return bool(bits != 0)
@@ -136,7 +142,7 @@ def rebuild(row: Pointer, layout: int, cells: int, n_items: int) -> None:
         moves[2 * moved] = slot
         moved += holds_anything(old, slot)
     for move in range(moved):
-        item = np.int64(moves[2 * move]) if old[DENSE] else item_at(old_keys, np.int64(moves[2 * move]))
+        item = wide(moves[2 * move]) if old[DENSE] else item_at(old_keys, wide(moves[2 * move]))
         moves[2 * move + 1] = item if dense else claim(row, keys, item)
     if layout == old[LAYOUT]:
         for word in range(int64s(layout)[WORDS]):
@@ -149,6 +155,10 @@ def rebuild(row: Pointer, layout: int, cells: int, n_items: int) -> None:
             target, _, shift, mask, _, factor = field_of(row, field)
             scale = was[5] // factor << shift
             for move in range(moved if mask else 0):
-                target[moves[2 * move + 1]] += count(was, np.int64(moves[2 * move])) * scale
+                target[moves[2 * move + 1]] += count(was, wide(moves[2 * move])) * scale
     release(old[ADDRESS])
     release(spare)
+
+
+#
+#
