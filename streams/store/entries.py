@@ -28,8 +28,8 @@ class Entry:
     spans: Sequence[Span] = ()
     weights: dict[str, Any] | None = None
     sent: float = field(default_factory=time.time)
-    # Events were erased from this entry. It serves only readers that loaded this manifest or a later one.
-    needs_generation: int = 0
+    erased: int = 0  # events of forgotten users that were taken out later
+    needs_generation: int = 0  # the first manifest that knows of those forgettings
 
     def encode(self) -> bytes:
         batch = self.batch
@@ -41,8 +41,14 @@ class Entry:
                 "item": batch.item,
                 "value": batch.value,
                 "time": batch.time,
-                "catalog": [item.model_dump(exclude_none=True, exclude={"type"}) for item in batch.catalog],
-                "about": [list(map(list, self.spans)), self.weights, self.sent, self.needs_generation],
+                "catalog": [item_fields(item) for item in batch.catalog],
+                "about": [
+                    list(map(list, self.spans)),
+                    self.weights,
+                    self.sent,
+                    self.erased,
+                    self.needs_generation,
+                ],
             }
         )
 
@@ -52,6 +58,10 @@ class Entry:
         spans, *about = columns.pop("about")
         columns["catalog"] = [Item.model_construct(**fields) for fields in columns["catalog"]]
         return cls(Batch(**columns), [Span(*span) for span in spans], *about)
+
+
+def item_fields(item: Item) -> dict[str, Any]:
+    return item.model_dump(exclude_none=True, exclude={"type"})
 
 
 def urgent_part(batch: Batch) -> Batch:

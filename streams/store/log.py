@@ -4,15 +4,16 @@ The stream `log` holds the chain and wakes readers. The entries' bodies lie in t
 a read can be bounded in bytes and a forgotten user can be erased from an entry that is still needed.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import orjson
 
 from streams.store.dead_letters import KEPT, DeadLetter
 from streams.store.entries import Entry
-from streams.store.errors import ChainBroken, Damaged, FedFromKafka, Full, LogFull, OffsetMismatch
+from streams.store.errors import ChainBroken, Damaged, FedFromKafka, Full, LogFull, OffsetMismatch, reading
 from streams.store.namespace import Namespace, Script
 from streams.store.positions import EntryId, entry_id, entry_text
 
@@ -92,6 +93,15 @@ if redis.call('HEXISTS', bodies, ARGV[1]) == 1 then redis.call('HSET', bodies, A
 """,
 )
 
+_BACKLOG = Script(
+    "log",
+    """
+local events, written = unpack(redis.call('HMGET', meta, 'events', 'written'))
+local oldest = redis.call('XRANGE', log, '(' .. (written or '0-0'), '+', 'COUNT', 1)[1]
+return {events or 0, oldest and now() - string.match(oldest[1], '%d+') or 0}
+""",
+)
+
 _READ_BYTES = 4 * 2**20
 
 
@@ -101,6 +111,10 @@ class Link(NamedTuple):
     id: EntryId
     token: str
     bytes: int  # of all entries ever, up to this one
+
+
+Record = tuple[Link, Entry]
+DAMAGED = Entry()  # stands in for an entry that cannot be read
 
 
 def append(
@@ -121,6 +135,12 @@ def append(
     return str(detail.decode()) if outcome == b"ok" else None
 
 
+def backlog(namespace: Namespace) -> tuple[int, float]:
+    """The events ever appended, and the seconds that the oldest entry has waited to be written back."""
+    events, milliseconds = namespace.run(_BACKLOG)
+    return int(events), max(milliseconds, 0) / 1000
+
+
 def rewrite(namespace: Namespace, link: Link, entry: Entry) -> None:
     namespace.run(_REWRITE, link.token, entry.encode())
 
@@ -134,13 +154,15 @@ class LogReader:
     generation: int
     last: Link
     at_head: bool = False
+    skip_damaged: bool = False
 
     def wait(self, seconds: float) -> None:
         """Sleep until there is something to read."""
         key, last = self.namespace.key("log"), entry_text(self.last.id)
-        self.namespace.send("XREAD", "COUNT", 1, "BLOCK", round(seconds * 1000), "STREAMS", key, last)
+        if milliseconds := round(seconds * 1000):  # to Redis, zero means for ever
+            self.namespace.send("XREAD", "COUNT", 1, "BLOCK", milliseconds, "STREAMS", key, last)
 
-    def read(self) -> list[tuple[Link, Entry]]:
+    def read(self) -> list[Record]:
         reply = self.namespace.run(_READ, entry_text(self.last.id), _READ_BYTES)
         (epoch, head_token, trimmed, rebuilt), found = reply
         if epoch != self.epoch.encode():
@@ -160,13 +182,59 @@ class LogReader:
         self.at_head = head_token == self.last.token.encode()
         return entries
 
+    def read_all(self) -> Iterator[Record]:
+        """The entries from here to the head."""
+        yield from self.read()
+        while not self.at_head:
+            yield from self.read()
+
     def _decode(self, name: bytes, body: bytes) -> Entry:
         try:
-            entry = Entry.decode(body)
-        except Damaged as error:
-            raise Damaged(
-                f"log entry {name.decode()} is damaged: {error}; run `slopestream verify --repair`"
-            ) from None
+            with reading(f"log entry {name.decode()}"):
+                entry = Entry.decode(body)
+        except Damaged:
+            if not self.skip_damaged:
+                raise
+            return DAMAGED
         if entry.needs_generation > self.generation:
             raise ChainBroken("a user was erased from the log before it was read")
         return entry
+
+
+class Backlog:
+    """Entries that are read and not yet applied. Reading ahead keeps a slow reader safe from trimming."""
+
+    def __init__(self, reader: LogReader, most_events: int) -> None:
+        self.reader = reader
+        self.records: deque[Record] = deque()
+        self.events = 0
+        self._most_events = most_events
+
+    def fill(self) -> None:
+        while self.events < self._most_events:
+            records = self.reader.read()
+            self.records += records
+            self.events += sum(len(entry.batch) for _, entry in records)
+            if self.reader.at_head:
+                return
+
+    def take(self, most_events: int, until: EntryId | None = None) -> list[Record]:
+        """The oldest entries: the first whatever its size, and more up to so many events."""
+        taken: list[Record] = []
+        while self.records:
+            link, entry = self.records[0]
+            most_events -= len(entry.batch)
+            if (taken and most_events < 0) or (until is not None and link.id > until):
+                break
+            taken.append(self.records.popleft())
+            self.events -= len(entry.batch)
+        return taken
+
+    def split_first(self, rows: int, previous: Link) -> None:
+        """If the first entry is longer, make its first rows an entry that leaves the position at `previous`."""
+        if self.records and len(self.records[0][1].batch.user) > rows:
+            link, entry = self.records.popleft()
+            first, rest = entry.batch.take(slice(rows), catalog=True), entry.batch.take(slice(rows, None))
+            self.records.extendleft(
+                [(link, replace(entry, batch=rest)), (previous, Entry(first, sent=entry.sent))]
+            )

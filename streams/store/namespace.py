@@ -105,8 +105,9 @@ class Namespace:
 
     def meta(self) -> Meta | None:
         fields = self.fields("meta")
-        if not fields:
-            return None
+        return self.parse_meta(fields) if fields else None
+
+    def parse_meta(self, fields: dict[str, bytes]) -> Meta:
         if int(fields["format"]) > FORMAT:
             raise SlopestreamError(
                 f"namespace {self.name} has format {int(fields['format'])} and this version "
@@ -120,7 +121,8 @@ class Namespace:
         """Start an empty namespace, unless there is one."""
         epoch = new_token()
         fields = {"format": FORMAT, "epoch": epoch, "max_history": max_history, "salt": secrets.token_hex(16)}
-        fields |= {"head": "0-0", "head_token": epoch, "written": "0-0", "written_token": epoch}
+        fields |= {"head": "0-0", "head_token": epoch, "stamp": epoch}
+        fields |= {"written": "0-0", "written_token": epoch, "written_bytes": 0}
         if feed:
             fields["feed"] = orjson.dumps(feed).decode()
         self.run(_CREATE, *(part for field in fields.items() for part in field))

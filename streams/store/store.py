@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,8 +18,9 @@ from streams.store import log
 from streams.store.boards import Alert, Board, Report
 from streams.store.dead_letters import DeadLetter
 from streams.store.entries import NO_EVENTS, Entry, Span, is_urgent
-from streams.store.namespace import FORMAT, Feed, Meta, Namespace, new_token
-from streams.store.positions import Offsets, merge_positions
+from streams.store.errors import Full
+from streams.store.namespace import Feed, Meta, Namespace, new_token
+from streams.store.positions import EntryId, Offsets, entry_id, merge_positions
 
 logger = logging.getLogger(__name__)
 
@@ -76,9 +78,9 @@ class Store:
                 "setting out, or rebuild with "
                 f"`slopestream verify --repair --max-history {self.settings.max_history}`"
             )
-        self._known = meta
         if known and known.epoch != meta.epoch:
             self.report_loss("Redis was emptied")
+        self._known = meta
         return meta
 
     def config(self) -> Config:
@@ -125,8 +127,20 @@ class Store:
         """Why only urgent events are taken now, if that is so."""
         if reason := self.namespace.call("GET", "full"):
             return str(reason.decode())
+        return log.LOG_FULL if self.log_bytes() >= self.settings.log_limit else None
+
+    def block(self, reason: str, seconds: float) -> None:
+        """Take only urgent events for this long."""
+        with suppress(Full):  # then Redis itself takes none
+            self.namespace.call("SET", "full", reason, "PX", round(seconds * 1000))
+
+    def log_bytes(self) -> int:
+        """Of the entries that are not written back yet."""
         total, written = self.namespace.call("HMGET", "meta", "bytes", "written_bytes")
-        return log.LOG_FULL if int(total or 0) - int(written or 0) >= self.settings.log_limit else None
+        return int(total or 0) - int(written or 0)
+
+    def head(self) -> EntryId:
+        return entry_id(self.namespace.call("HGET", "meta", "head") or b"0-0")
 
     # Kafka
 
@@ -194,12 +208,12 @@ class Store:
 
         return Status(
             namespace=self.namespace.name,
-            format=count("format") or FORMAT,
+            format=count("format"),
             max_history=meta.max_history,
             feed=meta.feed,
             events=count("events"),
             events_written=count("written_events"),
-            log_bytes=count("bytes") - count("written_bytes"),
+            log_bytes=self.log_bytes(),
             written_at=count("written_at") / 1000 or None,
             stored_bytes=count("stored_bytes"),
             redis_bytes=int(used) if used else None,

@@ -1,0 +1,153 @@
+"""The thread that loads the mirror, follows the log, and loads again when the chain breaks."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from recsys_core.recommender import warm_up
+
+from streams.errors import SlopestreamError, Unavailable
+from streams.store import Damaged, Store
+from streams.store.errors import ChainBroken
+from streams.store.positions import Position
+from streams.worker.memory import Memory, return_freed_memory
+from streams.worker.mirror import Mirror
+from streams.worker.watchdog import Watchdog
+
+logger = logging.getLogger(__name__)
+
+# A batch is whatever has arrived, so it grows with the backlog. Queries wait while it is applied.
+FEWEST_EVENTS, MOST_EVENTS = 100, 200_000
+IDLE_SECONDS = 0.5  # between checks of the chain
+APPLY_SECONDS, LOAD_SECONDS = 120, 3600  # beyond which it counts as a stall
+WEIGHTS_SECONDS = 2
+WEIGHTS_EVENTS = 5_000  # a batch this large shares what it taught at once
+
+
+class Follower:
+    def __init__(
+        self, store: Store, memory: Memory, stopping: threading.Event, leads: Callable[[], bool]
+    ) -> None:
+        self.mirror: Mirror | None = None  # the one that answers
+        self.position = Position()
+        self.moved = threading.Condition()
+        self.refusal: SlopestreamError | None = None
+        self.watchdog = Watchdog("following the log")
+        self.loads = 0
+        self.on_load: Callable[[], object] = lambda: None
+        self._store = store
+        self._memory = memory
+        self._stopping = stopping
+        self._leads = leads
+        self._patience = max(2 * store.settings.lease_seconds, 4 * IDLE_SECONDS)
+        self._on_chain = False
+        self._unmeasured = 0  # events since memory was measured
+        self._shared_at, self._shared_version = 0.0, 0
+
+    def run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                if self._on_chain and self.mirror:
+                    self._follow(self.mirror, IDLE_SECONDS)
+                else:
+                    self._load()
+            except ChainBroken as broken:
+                self._lose_chain(broken)
+            except Unavailable as error:
+                self.watchdog.failed(error, self._patience)
+                self._stopping.wait(0.1)
+            except SlopestreamError as error:
+                self._refuse(error)
+            except Exception as error:
+                logger.exception("The model may be half updated, so it is loaded again")
+                self.mirror = None
+                self.watchdog.failed(error, 0)
+                self._stopping.wait(self._patience)
+
+    def _lose_chain(self, broken: ChainBroken) -> None:
+        self._on_chain = False
+        logger.warning("Loading again: %s", broken)
+        if broken.lost:
+            with suppress(SlopestreamError):
+                self._store.report_loss(str(broken))
+
+    def _refuse(self, error: SlopestreamError) -> None:
+        """Only an operator can mend this; look again now and then."""
+        self._on_chain, self.refusal = False, error
+        self.watchdog.failed(error, 0)
+        if isinstance(error, Damaged):
+            with suppress(SlopestreamError):
+                self._store.alert("damaged", str(error))
+        self._stopping.wait(self._patience / 2)
+
+    def _load(self) -> None:
+        config = self._store.config()
+        self._store.namespace.check_eviction()
+        if not self.watchdog.problem():
+            self.watchdog.expect(LOAD_SECONDS)
+        if not self.loads:
+            warm_up()
+        if self.mirror and not self._memory.room_for_second_model():
+            self.mirror = None
+        mirror = Mirror(self._store.namespace, config)
+        self.watchdog.expect(APPLY_SECONDS)
+        self._measure(after_large_job=True)
+        self.on_load()
+        # It answers only once it has all that was acknowledged before now.
+        head = self._store.head()
+        while mirror.progress.link.id < head and not self._memory.full and not self._stopping.is_set():
+            self._follow(mirror, 0)
+        while self._memory.full and not mirror.apply_urgent(0):
+            pass
+        self.mirror, self.refusal, self._on_chain = mirror, None, True
+        self.loads += 1
+        self._announce(mirror)
+
+    def _follow(self, mirror: Mirror, wait: float) -> None:
+        if self._memory.full:
+            mirror.apply_urgent(wait)
+        else:
+            backlog = mirror.backlog
+            if backlog.reader.at_head and not backlog.records:
+                backlog.reader.wait(wait)
+            backlog.fill()
+            self.watchdog.expect(APPLY_SECONDS)
+            events = self._apply(mirror)
+            if events and self._share_weights(mirror, events):
+                backlog.fill()  # so that a query that waits for these events sees the weights too
+                self._apply(mirror)
+        self.watchdog.expect(self._patience)
+        if mirror is self.mirror:
+            self._announce(mirror)
+
+    def _apply(self, mirror: Mirror) -> int:
+        room = self._memory.room_for_events(mirror.recommender.model.config.max_history)
+        events = mirror.apply_next(min(max(room, FEWEST_EVENTS), MOST_EVENTS), self._leads())
+        self._unmeasured += events
+        if self._unmeasured >= max(room // 4, 1) or self._unmeasured >= WEIGHTS_EVENTS:
+            self._measure(after_large_job=events >= WEIGHTS_EVENTS and not mirror.backlog.records)
+        return events
+
+    def _measure(self, after_large_job: bool) -> None:
+        if after_large_job:
+            return_freed_memory()
+        self._memory.measure()
+        self._unmeasured = 0
+
+    def _share_weights(self, mirror: Mirror, events: int) -> bool:
+        """Append what was learnt, for all workers to adopt. Only after events, so a quiet model stays put."""
+        learner = mirror.recommender.learner
+        due = events >= WEIGHTS_EVENTS or time.monotonic() > self._shared_at + WEIGHTS_SECONDS
+        if not (due and self._leads() and learner.version != self._shared_version):
+            return False
+        self._shared_at, self._shared_version = time.monotonic(), learner.version
+        with suppress(Unavailable):  # the next batch shares them
+            self._store.append_weights(learner.state())
+        return True
+
+    def _announce(self, mirror: Mirror) -> None:
+        with self.moved:
+            self.position = Position(mirror.progress.link.id, mirror.progress.offsets)
+            self.moved.notify_all()

@@ -1,0 +1,54 @@
+"""How much more a worker can take before it would be killed."""
+
+import ctypes
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+FULL_FROM, FULL_UNTIL = 0.8, 0.75  # shares of the limit; the rest is for queries, write-backs and loading
+PAIR_BYTES = 48  # for both directions of a new pair
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+class Memory:
+    def __init__(self, limit: int | None) -> None:
+        self._process = psutil.Process()
+        self._setting = limit or min(psutil.virtual_memory().total, *_container_limits())
+        self.limit = self.used = 0
+        self.full: str | None = None  # why no more events are taken
+        self.measure()
+
+    def measure(self) -> None:
+        self.used = self._process.memory_info().rss
+        # What other processes hold, Redis above all, is not ours to take.
+        self.limit = min(self._setting, self.used + psutil.virtual_memory().available)
+        if self.used < self.limit * (FULL_UNTIL if self.full else FULL_FROM):
+            self.full = None
+        else:
+            self.full = (
+                f"a worker uses {self.used / 2**20:,.0f} MiB of its memory limit of {self.limit / 2**20:,.0f} MiB "
+                "and takes no more events; give it more memory, or lower max_history"
+            )
+
+    def room_for_events(self, max_history: int) -> int:
+        """How many surely fit: each may make a new pair with a whole history."""
+        return (self.limit - self.used) // (PAIR_BYTES * max_history)
+
+    def room_for_second_model(self) -> bool:
+        self.measure()
+        return 2 * self.used < self.limit * FULL_FROM
+
+
+def _container_limits() -> list[int]:
+    limits = [2**63]
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # no such container, or "max"
+            limits.append(int(Path(path).read_text()))
+    return limits
+
+
+def return_freed_memory() -> None:
+    """glibc keeps what large jobs have freed, and it would count against the limit."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

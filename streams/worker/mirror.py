@@ -1,0 +1,104 @@
+"""A model in memory, and its place on the chain."""
+
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from recsys_core.recommender import Recommender
+
+from recsys_core.batch import Batch
+from recsys_core.config import Config
+from streams.errors import SlopestreamError
+from streams.store.entries import is_urgent, urgent_part
+from streams.store.erasure import without_forgotten
+from streams.store.log import Backlog, LogReader, Record
+from streams.store.namespace import Namespace
+from streams.store.positions import EntryId
+from streams.store.snapshot import Snapshot
+
+READ_AHEAD_EVENTS = 2_000_000
+LATEST_EVENTS = 30
+
+
+class Mirror:
+    def __init__(self, namespace: Namespace, config: Config) -> None:
+        """Load the stored statistics. Nothing is recomputed from the ratings but the sums of each item."""
+        snapshot = Snapshot.fetch(namespace)
+        self.progress = snapshot.manifest.progress
+        self.backlog = Backlog(snapshot.manifest.reader(namespace), READ_AHEAD_EVENTS)
+        self.backlog.fill()
+        loaded = threading.Event()
+        reading = threading.Thread(target=self._read_ahead, args=[loaded], name="read-ahead", daemon=True)
+        reading.start()
+        try:
+            self.recommender = Recommender.of(snapshot.model(config))
+        finally:
+            loaded.set()
+            reading.join()
+        if self.progress.weights:
+            self.recommender.adopt(self.progress.weights)
+        self.freshness: float | None = None  # seconds from append to applied, for the last batch
+        self.applied_early: set[EntryId] = set()
+        self._learning = False
+        self._scout: LogReader | None = None
+        self._latest: deque[Batch] = deque(maxlen=LATEST_EVENTS)
+
+    def _read_ahead(self, loaded: threading.Event) -> None:
+        """A long load must not fall off the end of the log. A failure shows again at the next read."""
+        while not loaded.wait(0.5):
+            with suppress(SlopestreamError):
+                self.backlog.fill()
+
+    def apply_next(self, most_events: int, learn: bool) -> int:
+        """Apply the oldest of the backlog as one batch. Returns how many events that was."""
+        self._scout = None
+        self.backlog.split_first(most_events, self.progress.link)
+        records = self.backlog.take(most_events)
+        entries = [entry for _, entry in records if len(entry.batch)]
+        if entries:
+            self._apply(Batch.join([entry.batch for entry in entries]), learn)
+            self.freshness = max(time.time() - entries[0].sent, 0.0)
+        weights = self.progress.weights
+        for record in records:
+            self.progress.advance(*record)
+        if self.progress.weights and self.progress.weights is not weights:
+            self.recommender.adopt(self.progress.weights)
+        return sum(len(entry.batch) for entry in entries)
+
+    def apply_urgent(self, wait: float) -> bool:
+        """While memory is full: forget, delete and hide ahead of the backlog. True at the log's head."""
+        if self._scout is None:
+            self._scout, self.applied_early = replace(self.backlog.reader), set()
+            self._apply_early(list(self.backlog.records))
+        elif self._scout.at_head:
+            self._scout.wait(wait)
+        self._apply_early(self._scout.read())
+        return self._scout.at_head
+
+    def _apply_early(self, records: list[Record]) -> None:
+        if parts := [part for _, entry in records if len(part := urgent_part(entry.batch))]:
+            self.recommender.apply(Batch.join(parts), learn=False)
+        self.applied_early.update(link.id for link, entry in records if is_urgent(entry.batch))
+
+    def _apply(self, batch: Batch, learn: bool) -> None:
+        learner = self.recommender.learner
+        if learn and not self._learning and self.progress.weights:
+            learner.load(self.progress.weights)  # carry on where the last lease holder stopped
+        self._learning = learn
+        for piece in learner.pieces(batch) if learn else [batch]:
+            self.recommender.apply(piece, learn=learn)
+        if len(batch) > LATEST_EVENTS:
+            batch = replace(batch.take(slice(-LATEST_EVENTS, None)), catalog=batch.catalog[-LATEST_EVENTS:])
+        self._latest.append(batch)
+
+    def latest_events(self) -> list[dict[str, Any]]:
+        """The newest first, less all that a forgetting covers."""
+        model, events = self.recommender.model, []
+        for batch in reversed(self._latest.copy()):
+            events += reversed([event.model_dump() for event in without_forgotten(batch, model).events()])
+            if len(events) >= LATEST_EVENTS:
+                break
+        return events[:LATEST_EVENTS]
