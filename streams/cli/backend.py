@@ -1,18 +1,24 @@
 """What a command talks to: a running worker, or the stored state itself."""
 
 import logging
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
-from recsys_core.queries import Query
+import psutil
+
+from recsys_core.queries import Pair, Query
 from streams.client import Client
 from streams.connection import connect
 from streams.embedded import redis_for
 from streams.errors import SlopestreamError, Unavailable
 from streams.settings import Settings
 from streams.store import Report, Store
+
+if TYPE_CHECKING:
+    from streams.worker import Worker
 
 R = TypeVar("R")
 logger = logging.getLogger(__name__)
@@ -43,7 +49,7 @@ class Backend:
         return Client(self.redis_url, namespace=self.settings.namespace, timeout=timeout)
 
     @contextmanager
-    def own_worker(self) -> Iterator[Any]:
+    def own_worker(self) -> Iterator["Worker"]:
         """A worker inside this process. It writes back what it has applied when it stops."""
         from streams.worker import Worker
 
@@ -82,6 +88,10 @@ def ask(settings: Settings, url: str | None, query: Query[R]) -> R:
         with remote(settings, url) as client:
             return client.ask(query)
     with open_backend(settings) as backend:
+        if isinstance(query, Pair):
+            from streams.store.pairs import read_pair
+
+            return cast(R, read_pair(backend.store, query.item_a, query.item_b))
         if backend.unattended():
             with backend.own_worker() as worker:
                 return worker.ask(query)
@@ -93,9 +103,5 @@ def ask(settings: Settings, url: str | None, query: Query[R]) -> R:
 
 def _died_here(settings: Settings, report: Report) -> bool:
     """A killed worker's report lasts some seconds more. The embedded Redis serves only this machine."""
-    import socket
-
-    import psutil
-
     here = not settings.redis and report.figures.get("host") == socket.gethostname()
     return here and not psutil.pid_exists(report.figures["pid"])

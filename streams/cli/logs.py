@@ -1,6 +1,8 @@
-"""Logging for the services: one line a record, on standard error."""
+"""Logging: one line a record, on standard error."""
 
 import logging
+from collections.abc import Callable
+from typing import Any
 
 import click
 
@@ -19,19 +21,20 @@ def start(level: str, layout: str = "%(asctime)s %(levelname)s %(name)s: %(messa
     """Libraries stay at warnings whatever the level: their debug lines can hold payloads and secrets."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter(layout))
-    logging.basicConfig(
-        level=max(logging.WARNING, getattr(logging, level.upper())), handlers=[handler], force=True
-    )
+    number = logging.getLevelNamesMapping()[level.upper()]
+    logging.basicConfig(level=max(logging.WARNING, number), handlers=[handler], force=True)
     for name in _OURS:
-        logging.getLogger(name).setLevel(level.upper())
+        logging.getLogger(name).setLevel(number)
 
 
-option = click.option(
-    "--log-level",
-    type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
-    default="info",
-    envvar="SLOPESTREAM_LOG_LEVEL",
-    expose_value=False,
-    callback=lambda _context, _option, level: start(level),
-    help="How much to log. [default: info]",
-)
+def option(default: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    return click.option(
+        "--log-level",
+        type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
+        default=default,
+        envvar="SLOPESTREAM_LOG_LEVEL",
+        metavar="LEVEL",
+        expose_value=False,
+        callback=lambda _context, _option, level: start(level),
+        help=f"debug, info, warning or error. [default: {default}]",
+    )

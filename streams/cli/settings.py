@@ -19,7 +19,8 @@ _SECTION = "Settings (each also a SLOPESTREAM_* variable and a key in the TOML f
 # Every command takes every setting. These groups say which ones a command's help lists.
 STORE = ("redis", "namespace", "data_dir")
 MODEL = ("max_history", "scale", "catalog_only", "weights")
-KAFKA = (*(name for name in Settings.model_fields if name.startswith("kafka")), "topic")
+KAFKA_ACCESS = tuple(name for name in Settings.model_fields if name.startswith("kafka"))
+KAFKA = (*KAFKA_ACCESS, "topic", "create_topic")
 ALL = tuple(Settings.model_fields)
 
 url_option = click.option(

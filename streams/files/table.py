@@ -57,8 +57,9 @@ def open_text(first: str, rest: Iterator[str], kind: Kind, options: FileOptions,
     if len(names) < len(kind.required):
         raise SlopestreamError("found no columns in it: say what separates them with --separator")
     roles = columns.assign(names, bool(header), kind, options)
-    # A catalogue's row may leave its last cells out. In a rating's row that could shift another cell in.
-    needed = 1 + (roles["item"] if kind is columns.CATALOG else max(roles.values()))
+    # A catalogue's row may leave its last cells out, though one cell alone is a note and no entry.
+    # In a rating's row a missing cell could shift another into its place.
+    needed = 1 + (max(roles["item"], len(names) > 1) if kind is columns.CATALOG else max(roles.values()))
     records = cut(itertools.chain([first], rest), separator, options.quotes, tally)
     rows = (_data_rows(block, header, len(names), needed, tally) for block in records)
     return Table(form, names, bool(header), roles, rows)
