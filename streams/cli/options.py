@@ -10,6 +10,7 @@ from pydantic import ByteSize
 from pydantic.fields import FieldInfo
 
 F = TypeVar("F", bound=Callable[..., Any])
+SETTINGS = "Settings (each also a SLOPESTREAM_* variable and a key in the TOML file)"
 _METAVARS = {"int": "N", "float": "NUMBER", "Path": "PATH", "ByteSize": "SIZE"}
 
 
@@ -19,7 +20,10 @@ class FieldOption(click.Option):
     def __init__(self, name: str, field: FieldInfo, section: str = "Options", hidden: bool = False) -> None:
         self.section = section
         kind = _bare(field.annotation)
-        flag = flag_of(name) + (f"/--no-{flag_of(name)[2:]}" if kind is bool else "")
+        flag = ("-" if len(name) == 1 else "--") + name.replace("_", "-")
+        # A setting may be on in the file or a variable, so it needs a way to be turned off too.
+        if kind is bool and (section == SETTINGS or field.default is not False):
+            flag += f"/--no-{flag[2:]}"
         super().__init__([flag, name], default=None, help=_help(field), hidden=hidden, **_shape(kind))
 
 
@@ -34,10 +38,6 @@ class Command(click.Command):
         for title, records in sections.items():
             with formatter.section(title):
                 formatter.write_dl(records)
-
-
-def flag_of(name: str) -> str:
-    return ("-" if len(name) == 1 else "--") + name.replace("_", "-")
 
 
 def take(values: dict[str, Any], fields: Mapping[str, FieldInfo]) -> dict[str, Any]:
@@ -70,7 +70,7 @@ def _bare(annotation: Any) -> Any:
 def _shape(kind: Any) -> dict[str, Any]:
     origin, parts = get_origin(kind), get_args(kind)
     if origin is Literal:
-        return {"type": click.Choice(parts), "metavar": "NAME"}
+        return {"type": click.Choice(parts), "metavar": "NAME" if len(parts) > 2 else None}
     if origin is tuple:
         return {"nargs": len(parts), "metavar": "LOW HIGH"}
     if origin is dict:
@@ -79,7 +79,7 @@ def _shape(kind: Any) -> dict[str, Any]:
         return {"multiple": True, "metavar": "JSON", "type": json.loads}
     if origin is list:
         return {"multiple": True, "metavar": "TEXT"}
-    return {} if kind is bool else {"metavar": _METAVARS.get(kind.__name__, "TEXT")}
+    return {"is_flag": True} if kind is bool else {"metavar": _METAVARS.get(kind.__name__, "TEXT")}
 
 
 def _pairs(
@@ -95,7 +95,7 @@ def _pairs(
 def _help(field: FieldInfo) -> str:
     kind = _bare(field.annotation)
     words = [field.description or ""]
-    if get_origin(kind) is Literal:
+    if get_origin(kind) is Literal and len(get_args(kind)) > 2:
         words.append(f"One of {', '.join(get_args(kind))}.")
     if get_origin(kind) in (list, dict):
         words.append("Repeat for more.")

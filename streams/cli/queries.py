@@ -1,5 +1,6 @@
 """The commands that ask a question. Their options are the fields of the query's definition."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -23,7 +24,14 @@ REASONS_SHOWN = 3
 
 def query_command(kind: Any, *arguments: str) -> Callable[[Callable[..., Any]], click.Command]:
     """A command with an option for each of the query's fields, except those that are its arguments."""
-    fields = sorted(kind.__pydantic_fields__.items(), key=lambda field: field[0] != "n")
+    # A field keeps its docstring only in the class that declares it.
+    declared = {
+        name: base.__pydantic_fields__[name]
+        for base in kind.__mro__[::-1]
+        if hasattr(base, "__pydantic_fields__")
+        for name in inspect.get_annotations(base)
+    }
+    fields = sorted(declared.items(), key=lambda field: field[0] != "n")
     options = add_options(FieldOption(name, field) for name, field in fields if name not in arguments)
     return lambda function: command(*STORE, "api_key")(options(json_option(url_option(function))))
 

@@ -23,7 +23,9 @@ def demo(settings: Settings, files: Files, data: str | None, rate: float | None)
 
     if files.items and not data:
         raise click.UsageError("--items needs --data FILE")
-    run_demo(settings, files.batches(data, bar=False) if data else None, rate)
+    source = click.get_current_context().get_parameter_source
+    typed = [name for name in ALL if source(name) is click.core.ParameterSource.COMMANDLINE]
+    run_demo(settings, files.batches(data, bar=False) if data else None, rate, chosen=typed)
 
 
 @command(*STORE, *ALL)
@@ -84,8 +86,6 @@ def _preview(settings: Settings, n: int) -> None:
         if message.error or not message.events:
             note(f"  invalid: {message.error}" if message.error else "  skipped: it gives no event")
         messages, events, invalid = messages + 1, events + len(message.events), invalid + bool(message.error)
-    note(
-        f"{counted(messages, 'message')} gave {counted(events, 'event')}; {invalid:,} invalid. Nothing was stored."
-    )
+    note(f"{counted(messages, 'message')} gave {counted(events, 'event')}; {invalid:,} invalid.")
     if invalid and not events:
         raise SlopestreamError("no message gave an event: map the topic's fields with --sources")

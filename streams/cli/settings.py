@@ -9,12 +9,11 @@ import click
 from pydantic import ValidationError
 
 from recsys_core.errors import describe
-from streams.cli.options import Command, FieldOption, take
+from streams.cli.options import SETTINGS, Command, FieldOption, take
 from streams.errors import SlopestreamError
 from streams.settings import Settings
 
 DEFAULT_FILE = Path("slopestream.toml")
-_SECTION = "Settings (each also a SLOPESTREAM_* variable and a key in the TOML file)"
 
 # Every command takes every setting. These groups say which ones a command's help lists.
 STORE = ("redis", "namespace", "data_dir")
@@ -46,7 +45,7 @@ def command(*listed: str) -> Callable[[Callable[..., Any]], Command]:
             )
         )
         for name in dict.fromkeys((*listed, *ALL)):
-            made.params.append(FieldOption(name, Settings.model_fields[name], _SECTION, name not in listed))
+            made.params.append(FieldOption(name, Settings.model_fields[name], SETTINGS, name not in listed))
         return made
 
     return decorate

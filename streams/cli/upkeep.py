@@ -81,9 +81,7 @@ def restore(settings: Settings, file: BinaryIO, as_json: bool) -> None:
     if as_json:
         print_json(asdict(summary))
     else:
-        say(
-            f"Restored the state after {counted(summary.events, 'event')} into namespace {settings.namespace}."
-        )
+        say(f"Restored the state after {counted(summary.events, 'event')}.")
 
 
 @contextmanager

@@ -39,6 +39,7 @@ class CatalogRows:
 
     def batch(self, rows: Rows, sieve: Sieve) -> Batch:
         cells = {role: present(rows.column(at), self._options) for role, at in self.roles.items()}
+        sieve.reject(cells["item"].is_null(), "item_id: is missing")
         ids = self._ids.read(cells.pop("item"), sieve).to_pylist()
         texts = {role: column.to_pylist() for role, column in cells.items()}
         events = []

@@ -14,6 +14,7 @@ from streams.files.rows import Sieve, flags
 
 # How R, pandas, databases and spreadsheets write an empty cell. As an id, one would merge many users.
 MISSING = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "\\N"]
+_UNCLEAR = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}}){times}(\{point}\d+)?$"
 
 
@@ -32,7 +33,6 @@ class Ids:
         self.were_floats = bool(pc.all(pc.match_substring_regex(sample, r"^-?\d+\.0$")).as_py())
 
     def read(self, cells: pa.Array, sieve: Sieve) -> pa.Array:
-        sieve.reject(cells.is_null(), f"{self._field}: is missing")
         sieve.reject(pc.equal(cells, self._name), "it repeats the header")
         if pc.any(pc.match_substring_regex(cells.unique(), r"[\n+]")).as_py():
             broken = pc.match_substring(cells, "\n")
@@ -58,9 +58,6 @@ def numbers(cells: pa.Array, decimal: str | None) -> pa.Array:
         WHEN regexp_matches(x, '{grouped}') THEN replace(replace(x, '{mark}', ''), ',', '.')
         ELSE replace(x, ',', '.') END AS DOUBLE)"""
     return sql.compute(expression, x=text).take(coded.indices)
-
-
-_UNCLEAR = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 
 
 def _ascii(number: str) -> str:

@@ -27,7 +27,7 @@ RATINGS = Kind(
         "user": "userid user customerid customer visitorid visitor reviewerid memberid clientid uid username",
         "item": f"{_ITEM_IDS} {_THINGS}",
         "rating": "rating preference stars starrating score overall bookrating userrating ratings",
-        "time": "timestamp time datetime date ts eventtime ratedat createdat invoicedate orderdate "
+        "time": "timestamp datetime date time ts eventtime ratedat createdat invoicedate orderdate "
         "unixreviewtime ratingdate reviewdate purchasedate",
         "type": "type",
     },

@@ -16,6 +16,7 @@ from streams.files.catalog import LABEL_FIELDS, label_separator, split_labels
 from streams.files.cells import refuse_counts
 from streams.files.options import FileOptions
 from streams.files.rows import Rows, Sieve, Tally
+from streams.files.times import Times
 from streams.files.where import Where
 
 Record = dict[str, Any]
@@ -61,7 +62,7 @@ class JsonLines:
         rows = Rows(np.array(list(records)), column)
         sieve = Sieve(rows.lines, self._tally)
         roles = columns.recognise(names, columns.CATALOG if self._catalog else columns.RATINGS, self._options)
-        kept = Where(names, roles, self._options).keep(rows, sieve)
+        kept = Where(names, roles, self._options, Times(self._options)).keep(rows, sieve)
         return {line: records[line] for line in kept.lines.tolist()}
 
     def _events(self, records: dict[int, Record]) -> Iterator[Event]:

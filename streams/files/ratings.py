@@ -22,10 +22,10 @@ _EPOCH_FROM = 10**8  # 1973: no count is this large
 class RatingRows:
     """What the first rows show, such as whether ratings are really counts, is settled before any is read."""
 
-    def __init__(self, table: Table, first: Rows, options: FileOptions, scale: Scale) -> None:
+    def __init__(self, table: Table, first: Rows, options: FileOptions, scale: Scale, times: Times) -> None:
         self._options, self._scale = options, scale
         self.roles = dict(table.roles)
-        self._times = Times(options)
+        self._times = times
         self._ids = {
             role: Ids(columns.FIELDS[role], table.names[self.roles[role]], self._cells(first, role))
             for role in ("user", "item")
@@ -41,6 +41,8 @@ class RatingRows:
         elif "rating" in self.roles and scale is None:
             ratings = np.asarray(numbers(self._cells(first, "rating"), options.decimal))
             refuse_counts(ratings, f"column {table.names[self.roles['rating']]!r}")
+        if "time" not in self.roles:
+            self.notes.append("no time column, so the rows count as undated history")
 
     def batch(self, rows: Rows, sieve: Sieve) -> Batch:
         default = "interaction" if self._options.implicit else "rating"
@@ -50,8 +52,11 @@ class RatingRows:
         if self._options.implicit and "type" in self.roles:
             types = pc.if_else(pc.equal(types, "rating"), default, types)
         fields = {"type": types, "timestamp": pa.nulls(len(rows), pa.float64())}
-        for role, ids in self._ids.items():
-            fields[columns.FIELDS[role]] = ids.read(self._cells(rows, role), sieve)
+        user, item = self._cells(rows, "user"), self._cells(rows, "item")
+        sieve.reject(user.is_null(), "user_id: is missing")
+        sieve.reject(pc.and_(item.is_null(), pc.not_equal(types, "forget_user")), "item_id: is missing")
+        fields["user_id"] = self._ids["user"].read(user, sieve)
+        fields["item_id"] = self._ids["item"].read(item, sieve)
         if "rating" in self.roles:
             fields["rating"] = read_numbers(
                 self._cells(rows, "rating"), "rating", self._options.decimal, sieve

@@ -19,6 +19,7 @@ from streams.files.ratings import RatingRows
 from streams.files.rows import Sieve, Tally
 from streams.files.source import Source, open_source
 from streams.files.table import Table, open_parquet, open_text
+from streams.files.times import Times
 from streams.files.where import Where
 
 
@@ -81,7 +82,8 @@ class EventFile:
             yield batch
 
     def _table_batches(self, table: Table, source: Source) -> Iterator[Batch]:
-        where = Where(table.names, table.roles, self._options) if self._options.where else None
+        times = Times(self._options)
+        where = Where(table.names, table.roles, self._options, times) if self._options.where else None
         reader: CatalogRows | RatingRows | None = None
         for rows in filter(len, table.rows):
             if where and not len(rows := where.keep(rows, Sieve(rows.lines, self.tally))):
@@ -90,7 +92,7 @@ class EventFile:
                 if self._catalog:
                     reader = CatalogRows(table, rows, self._options)
                 else:
-                    reader = RatingRows(table, rows, self._options, self._scale)
+                    reader = RatingRows(table, rows, self._options, self._scale, times)
                 found = {columns.FIELDS.get(role, role): table.names[at] for role, at in reader.roles.items()}
                 self.layout = "; ".join([f"{table.form}: {_mapping(found)}", *reader.notes])
             self.share_read = table.share_read or source.share_read()

@@ -40,7 +40,8 @@ class Source:
         """The text in runs of whole lines, each of which ends in a line feed."""
         try:
             name = codecs.lookup(encoding).name
-            text = io.TextIOWrapper(self.content, "utf-8-sig" if name == "utf-8" else name)
+            # Kept here, since the wrapper closes the file when it is dropped.
+            self._text = text = io.TextIOWrapper(self.content, "utf-8-sig" if name == "utf-8" else name)
         except LookupError:
             raise SlopestreamError(f"--encoding {encoding} is unknown: try cp1252 or utf-16") from None
         try:

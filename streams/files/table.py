@@ -121,6 +121,10 @@ def _fitness(sample: dict[int, list[str]], separator: str) -> float:
 def _data_rows(records: Records, header: int, width: int, needed: int, tally: Tally) -> Rows:
     filled = records.filled_widths()
     sieve = Sieve(records.lines, tally)
+    # A title above the header is no row, but what looks like one is not dropped in silence.
+    sieve.reject(
+        (records.lines < header) & (records.widths() >= width) & (filled > 1), "it is above the header"
+    )
     sieve.good &= (filled > 0) & (records.lines > header)
     sieve.reject(filled > width, f"more than {width} cells (a cell that holds the separator needs quotes)")
     sieve.reject(records.widths() < needed, f"fewer than {needed} cells")

@@ -17,26 +17,34 @@ from streams.files.rows import Sieve, flags
 DAY = 86_400
 SPREADSHEET_1970 = 25_569  # spreadsheets count days from the end of 1899
 _SPREADSHEET_DAYS = (SPREADSHEET_1970, 60_000)
+_TWO_NUMBERS = r"\d\d?[-/]\d"
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %H:%M:%S%z", " %I:%M %p", " %I:%M:%S %p")
 
 
-def _spelt(*dates: str) -> str:
+def _spelt(start: str, *dates: str) -> str:
     # Two-digit years go first, since %Y would read 24 as the year 24.
     patterns = [date.replace("Y", year) + clock for year in "yY" for date in dates for clock in _CLOCKS]
-    return f"epoch(try_strptime(regexp_replace(x, '[\\s\\pZ,]+', ' ', 'g'), {patterns}))"
+    parsed = f"try_strptime(regexp_replace(x, '[\\s\\pZ,]+', ' ', 'g'), {patterns})"
+    return f"CASE WHEN regexp_matches(x, '^{start}') THEN epoch({parsed}) END"
 
 
 _ISO = r"CASE WHEN regexp_matches(x, '^\d{4}[-/]') THEN epoch(try_cast(x AS TIMESTAMPTZ)) END"
-_CLEAR = _spelt("%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d %Y", "%B %d %Y", "%a %d %b %Y")
-_ORDERS = {"day-first": _spelt("%d/%m/%Y", "%d-%m-%Y"), "month-first": _spelt("%m/%d/%Y", "%m-%d-%Y")}
+_CLEAR = _spelt(
+    r"\d?\d?\D", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d %Y", "%B %d %Y", "%a %d %b %Y"
+)
+_ORDERS = {
+    "day-first": _spelt(_TWO_NUMBERS, "%d/%m/%Y", "%d-%m-%Y"),
+    "month-first": _spelt(_TWO_NUMBERS, "%m/%d/%Y", "%m-%d-%Y"),
+}
 _NAMED = (*_ORDERS, "spreadsheet", "epoch")
 
 
 class Times:
-    """Remembers whether the day or the month comes first, once a date has shown it."""
+    """Remembers what the file has shown, such as whether the day or the month comes first."""
 
     def __init__(self, options: FileOptions) -> None:
         self.format = options.time_format
+        self._count = self.format if self.format in ("spreadsheet", "epoch") else None  # what a number means
         self._decimal = options.decimal
         if self.format and self.format not in _NAMED and "%" not in self.format:
             raise SlopestreamError(f"--time-format must be {', '.join(_NAMED)} or a pattern such as %d.%m.%y")
@@ -58,27 +66,25 @@ class Times:
             values = cells.cast(pa.float64())
         except pa.ArrowInvalid:
             values = sql.compute(_ISO, x=cells)
-            values = _fill(values, cells, lambda rest: self._counted(numbers(rest, self._decimal)))
+            values = _fill(values, cells, lambda rest: self._ordered(rest, cells, lines))
             values = _fill(values, cells, lambda rest: sql.compute(_CLEAR, x=rest))
-            return _fill(values, cells, lambda rest: self._ordered(rest, cells, lines))
+            return _fill(values, cells, lambda rest: self._counted(numbers(rest, self._decimal)))
         return self._counted(values)
 
     def _counted(self, values: pa.Array) -> pa.Array:
-        """Numbers are epoch times, unless all of them are dates like 20240131 or a spreadsheet's days."""
-        if self.format == "spreadsheet":
+        """Numbers are epoch times, unless the first ones are all like 20240131 or a spreadsheet's days."""
+        if self._count is None and values.null_count < len(values):
+            low, high = pc.min(values).as_py(), pc.max(values).as_py()
+            if _SPREADSHEET_DAYS[0] < low <= high < _SPREADSHEET_DAYS[1]:
+                raise SlopestreamError(
+                    f"times such as {low:g} may be a spreadsheet's day numbers: "
+                    "add --time-format spreadsheet if so, or --time-format epoch if they are seconds"
+                )
+            self._count = "digits" if 19700101 <= low <= high <= 20991231 else "epoch"
+        if self._count == "spreadsheet":
             return pc.round(pc.multiply(pc.subtract(values, SPREADSHEET_1970), DAY))
-        low, high = pc.min(values).as_py(), pc.max(values).as_py()
-        if low is None or self.format == "epoch":
-            return values
-        if _SPREADSHEET_DAYS[0] < low <= high < _SPREADSHEET_DAYS[1]:
-            raise SlopestreamError(
-                f"times such as {low:g} may be a spreadsheet's day numbers: "
-                "add --time-format spreadsheet if so, or --time-format epoch if they are seconds"
-            )
-        if low >= 19700101 and high <= 20991231:
-            dates = sql.compute("epoch(try_strptime(x::BIGINT::VARCHAR, '%Y%m%d'))", x=values)
-            if dates.null_count == values.null_count:
-                return dates
+        if self._count == "digits":
+            return sql.compute("epoch(try_strptime(try_cast(x AS BIGINT)::VARCHAR, '%Y%m%d'))", x=values)
         return values
 
     def _ordered(self, rest: pa.Array, cells: pa.Array, lines: Array) -> pa.Array:

@@ -18,11 +18,13 @@ from streams.files.times import Times
 class Where:
     """Ids are text, dates are times, and another column is a number if most of its first values are."""
 
-    def __init__(self, names: list[str], roles: Mapping[str, int], options: FileOptions) -> None:
+    def __init__(
+        self, names: list[str], roles: Mapping[str, int], options: FileOptions, times: Times
+    ) -> None:
         self._condition = options.where or "true"
         self._options = options
         self._roles = {at: role for role, at in roles.items()}
-        self._times = Times(options)
+        self._times = times
         self._numeric: dict[int, bool] = {}
         known = {name.casefold(): at for at, name in enumerate(names) if name}
         known = {FIELDS.get(role, role): at for role, at in roles.items()} | known
