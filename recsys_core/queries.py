@@ -67,7 +67,7 @@ class Scoring:
     algorithm: str = "hybrid"
     """hybrid, slope_one, item_knn, user_knn, content, popular, trending or top_rated."""
     similarity: Similarity | None = None
-    """The measure that item_knn and user_knn use."""
+    """The measure that item_knn and user_knn use; euclidean by default."""
     neighbors: Annotated[int, Field(ge=1, le=1000)] = 40
     """How many neighbours item_knn and user_knn use."""
     centered: bool = False
@@ -109,6 +109,7 @@ class Recommend(Listing, Visitor, Query[list[ScoredItem]]):
     method = "recommend"
     user_id: Id | None = None
     n: Count = 10
+    """How many to list."""
 
 
 @dataclass(config=_CONFIG)
@@ -119,6 +120,7 @@ class RecommendMany(Listing, Query[list[UserList]]):
     list_key = "users"
     user_ids: Annotated[list[Id], Field(max_length=MAX_USERS)]
     n: Count = 10
+    """How many to list."""
 
     def __post_init__(self) -> None:
         if len(self.user_ids) * (self.n + self.offset) > MAX_RESULTS:
@@ -142,6 +144,7 @@ class SimilarItems(Filters, Query[list[ScoredItem]]):
     method = "similar_items"
     item_id: Id | InlineIds
     n: Count = 10
+    """How many to list."""
     similarity: Similarity | None = None
     """By default a shrunk co-occurrence measure, which needs no ratings."""
 
@@ -154,6 +157,7 @@ class SimilarUsers(Query[list[ScoredUser]]):
     list_key = "users"
     user_id: Id
     n: Count = 10
+    """How many to list."""
     similarity: Similarity | None = None
     """By default a shrunk co-occurrence measure, which needs no ratings."""
 
@@ -175,6 +179,7 @@ class History(Query[list[HistoryEntry]]):
     method = "history"
     user_id: Id
     n: Count = 100
+    """How many to list."""
     offset: Offset = 0
 
 
@@ -185,6 +190,7 @@ class SearchItems(Query[list[ItemInfo]]):
     method = "search_items"
     text: SearchText = ""
     n: Count = 10
+    """How many to list."""
 
 
 @dataclass(config=_CONFIG)
@@ -195,6 +201,7 @@ class SearchUsers(Query[list[UserInfo]]):
     list_key = "users"
     text: SearchText = ""
     n: Count = 10
+    """How many to list."""
 
 
 _ALL: Sequence[type[Query[Any]]] = (

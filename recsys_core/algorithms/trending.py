@@ -1,0 +1,36 @@
+"""The items with the most users lately: each counts half as much after every three days."""
+
+import numpy as np
+
+from recsys_core.arrays import Array
+from recsys_core.ranking.context import Context
+from recsys_core.ranking.leaders import Leaderboard
+from recsys_core.ranking.top import GRAIN
+from recsys_core.state.trends import HALF_LIVES, NOISE
+
+LIFE = 1  # which of HALF_LIVES
+
+
+class Trending(Leaderboard):
+    name = "trending"
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._now = self.model.clock.now
+        self._ahead: list[int] = []
+
+    def scores(self, items: Array) -> Array:
+        counts = self.model.trends.stored[items, LIFE] * self.model.trends.scale[LIFE]
+        return np.where(counts < NOISE, np.nan, counts)
+
+    def drifted(self, score: float) -> float:
+        passed, self._now = self.model.clock.now - self._now, self.model.clock.now
+        if not passed or score == -np.inf:
+            return score
+        decayed = (score + GRAIN) * float(np.exp2(-passed / HALF_LIVES[LIFE]))
+        return decayed + GRAIN if decayed >= NOISE else -np.inf
+
+    def apply(self, items: Array) -> None:
+        # An entry newer than now does not decay, so its item gains on the others with no event of its own.
+        super().apply(np.union1d(items, np.array(self._ahead, np.int32)))
+        self._ahead = [item for item, _ in self.model.trends._ahead]

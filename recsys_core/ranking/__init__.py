@@ -1,0 +1,1 @@
+"""What all algorithms share: the user's profile, filters, top-N, paging, fallback and explanations."""

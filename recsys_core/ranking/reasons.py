@@ -1,0 +1,42 @@
+"""Turns an algorithm's shares into the explanation that a user reads."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from recsys_core.ranking.algorithm import Share
+from recsys_core.ranking.request import Request
+from recsys_core.ranking.top import DECIMALS
+from recsys_core.results import Reason
+
+MOST_NAMED = 10
+
+
+def rounded(score: float) -> float:
+    return round(float(score), DECIMALS) + 0.0
+
+
+class Explainer:
+    """Names the liked items that add most. All other shares are summed by signal."""
+
+    def __init__(self, request: Request) -> None:
+        self._model = request.context.model
+        entries = request.entries
+        self._liked = set(entries["item"][entries["value"] >= request.context.liked_from].tolist())
+
+    def reasons(self, shares: Sequence[Share], raw: float, shown: float) -> list[Reason]:
+        """Named items first, the largest first. The contributions add up to `shown`."""
+        items, catalog = self._model.items, self._model.catalog
+        named: list[Reason] = []
+        rest: defaultdict[str, float] = defaultdict(float)
+        for signal, contribution, item in sorted(shares, key=self._order):
+            if len(named) < MOST_NAMED and contribution > 0 and item in self._liked:
+                named.append(Reason(signal, rounded(contribution), items.texts[item], catalog.title(item)))
+            else:
+                rest[signal] += contribution
+        if shown != raw:
+            rest["clipping"] = shown - raw
+        return named + [Reason(signal, rounded(total)) for signal, total in rest.items()]
+
+    def _order(self, share: Share) -> tuple[float, str, int]:
+        key = self._model.items.keys[share.item] if share.item >= 0 else 0
+        return -round(share.contribution, DECIMALS), share.signal, key
