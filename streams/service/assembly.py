@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -26,8 +25,6 @@ logger = logging.getLogger(__name__)
 
 _REDIS_PATIENCE = 10  # seconds, for a Redis that starts at the same time
 _STOP_SECONDS = 20
-# A query that arrives while another thread runs Python waits this long for the GIL. The default is 5 ms.
-_SWITCH_SECONDS = 0.0005
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +65,7 @@ def assembled(settings: Settings, ingest: bool) -> Iterator[Service]:
             worker.wait_ready(0.1)
             failure.wait(0)
 
-        parts.enter_context(_short_pauses())
+        parts.enter_context(_short_collections())
         logger.info("Ready at %s, on namespace %s of %s", api.url, settings.namespace, describe(redis_url))
         yield Service(api.url, redis_url, store, publisher, worker, failure)
 
@@ -107,14 +104,11 @@ def _compile() -> None:
 
 
 @contextmanager
-def _short_pauses() -> Iterator[None]:
+def _short_collections() -> Iterator[None]:
     """A full collection would walk every object of the libraries, in the middle of some query."""
-    before = sys.getswitchinterval()
-    sys.setswitchinterval(_SWITCH_SECONDS)
     gc.collect()
     gc.freeze()
     try:
         yield
     finally:
         gc.unfreeze()
-        sys.setswitchinterval(before)

@@ -140,7 +140,10 @@ def test_a_file_in_place_of_the_folder_is_explained(settings):
         stored(settings)
 
 
-def test_valkey_is_installed_when_path_has_no_server(settings, tmp_path, monkeypatch):
+def test_valkey_is_installed_when_path_has_no_recent_server(settings, tmp_path, monkeypatch):
+    old = tmp_path / "redis-server"
+    old.write_text("#!/bin/sh\necho Redis server v=6.0.16\n")
+    old.chmod(0o700)
     monkeypatch.setenv("PATH", str(tmp_path))
     with redis_for(settings) as url, connect(url) as client:
         assert client.info("server")["server_name"] == "valkey"

@@ -93,12 +93,17 @@ class Process:
     def descendants(self):
         return psutil.Process(self.pid).children(recursive=True) if self.running else []
 
+    def health(self, kind):
+        """The HTTP status of /health/live or /health/ready."""
+        # Without `verify` httpx loads no certificates, which would cost more than the request.
+        return httpx.get(f"{self.url}/health/{kind}", verify=False, trust_env=False).status_code
+
     def wait_ready(self, timeout=120):
         """Wait until /health/ready passes. The first start of all compiles the kernels."""
 
         def ready():
             assert self.running, self.output
-            return httpx.get(f"{self.url}/health/ready", verify=False, trust_env=False).is_success
+            return self.health("ready") == 200
 
         wait_until(ready, timeout, ignoring=httpx.TransportError, interval=0.1)
         return self
