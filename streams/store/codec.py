@@ -50,12 +50,15 @@ def pack(columns: Mapping[str, Any]) -> bytes:
     return zlib.crc32(packed).to_bytes(4, "little") + packed
 
 
-def unpack(value: bytes) -> Columns:
-    packed = memoryview(value)[4:]
-    if zlib.crc32(packed).to_bytes(4, "little") != value[:4]:
+def check(value: bytes) -> bytes:
+    if zlib.crc32(memoryview(value)[4:]).to_bytes(4, "little") != value[:4]:
         raise Damaged("its checksum is wrong")
+    return value
+
+
+def unpack(value: bytes) -> Columns:
     try:
-        data = _zstd.decompress(packed)
+        data = _zstd.decompress(memoryview(check(value))[4:])
         start = 4 + int.from_bytes(data[:4], "little")
         plain, layouts = orjson.loads(data[4:start])
         columns: Columns = {**plain}

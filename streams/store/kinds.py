@@ -194,4 +194,3 @@ HISTORIES = HistoryKind()
 ITEMS = TextKind("items")  # each item's id, by number
 CATALOG = TextKind("catalog")  # each item's catalogue events as JSON, by number
 FORGOTTEN = TombstoneKind()
-KINDS: tuple[Kind[Any], ...] = (ITEMS, CATALOG, HISTORIES, FORGOTTEN, PAIRS)

@@ -231,7 +231,7 @@ class Backlog:
         return taken
 
     def split_first(self, rows: int, previous: Link) -> None:
-        """If the first entry is longer, make its first rows an entry that leaves the position at `previous`."""
+        """If the first entry is longer, its first rows become an entry that does not move the position."""
         if self.records and len(self.records[0][1].batch.user) > rows:
             link, entry = self.records.popleft()
             first, rest = entry.batch.take(slice(rows), catalog=True), entry.batch.take(slice(rows, None))

@@ -89,14 +89,18 @@ class Namespace:
         with _explained():
             return self.redis.execute_command(*command)  # type: ignore[no-untyped-call]
 
-    def memory(self) -> dict[str, Any]:
-        """The server's memory figures, from INFO since CONFIG may be disabled; none if it will not tell."""
+    def info(self, section: str) -> dict[str, Any]:
+        """Figures of the server that has our keys; none if it will not tell."""
         with _explained(), suppress(exceptions.ResponseError):
-            return server_info(self.redis, self.key("meta"), "memory")
+            return server_info(self.redis, self.key("meta"), section)
         return {}
 
-    def check_eviction(self) -> None:
-        policy = self.memory().get("maxmemory_policy", "")
+    def check_server(self) -> None:
+        """It goes by INFO, since managed servers disable CONFIG."""
+        version = str(self.info("server").get("redis_version", "6.2"))
+        if [int(number) for number in version.split(".")[:2]] < [6, 2]:
+            raise SlopestreamError(f"Redis {version} is too old; use Redis 6.2 or later, or Valkey")
+        policy = self.info("memory").get("maxmemory_policy", "")
         if policy.startswith("allkeys"):
             raise SlopestreamError(
                 f"Redis's maxmemory-policy is {policy}, which could drop the statistics; "

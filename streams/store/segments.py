@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from streams.store.codec import unpack
-from streams.store.errors import Damaged, reading
+from streams.store.errors import ChainBroken, Damaged, reading
+from streams.store.log import Record
 from streams.store.manifest import Manifest, Segment
 from streams.store.namespace import Namespace
 
@@ -45,6 +46,17 @@ def fetch_stored(
         if len(values) == len(wanted) or (newer := Manifest.read(namespace)).stamp == manifest.stamp:
             return manifest, values
         manifest = newer
+
+
+def fetch_with_log(namespace: Namespace) -> tuple[Manifest, Values, list[Record]]:
+    """All that is stored: a manifest, its segments and the log from there to its head."""
+    while True:
+        manifest, values = fetch_stored(namespace)
+        try:
+            return manifest, values, list(manifest.reader(namespace).read_all())
+        except ChainBroken as broken:
+            if Manifest.read(namespace).stamp == manifest.stamp:
+                raise Damaged("it does not continue from the statistics", "the log") from broken
 
 
 def present(segment: Segment, value: bytes | None) -> bytes:

@@ -72,11 +72,12 @@ class Snapshot:
         self._restore(ledger)
         return ledger
 
-    def model(self, config: Config) -> Model:
+    def model(self, config: Config, pairs: bool = True) -> Model:
         model = Model(*self._settings(config))
         self._restore(model)
-        with reading("the table of pairs"):
-            load_cells(model, self.blocks(PAIRS))
+        if pairs:
+            with reading("the table of pairs"):
+                load_cells(model, self.blocks(PAIRS))
         return model
 
     def _settings(self, config: Config) -> tuple[Config, bytes]:

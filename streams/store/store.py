@@ -64,7 +64,7 @@ class Store:
             raise SlopestreamError(
                 f"namespace {settings.namespace} holds nothing; check --namespace, --redis and --data-dir"
             )
-        self.namespace.check_eviction()
+        self.namespace.check_server()
         self.meta()
 
     def meta(self) -> Meta:
@@ -72,16 +72,19 @@ class Store:
         known = self._known
         while not (meta := self.namespace.meta()):
             self.namespace.create((known or self.settings).max_history, known.feed if known else None)
-        if "max_history" in self.settings.model_fields_set and meta.max_history != self.settings.max_history:
-            raise SlopestreamError(
-                f"namespace {self.namespace.name} was built with max_history {meta.max_history}; leave the "
-                "setting out, or rebuild with "
-                f"`slopestream verify --repair --max-history {self.settings.max_history}`"
-            )
+        self.check_max_history(meta.max_history, f"namespace {self.namespace.name}")
         if known and known.epoch != meta.epoch:
             self.report_loss("Redis was emptied")
         self._known = meta
         return meta
+
+    def check_max_history(self, stored: int, where: str) -> None:
+        wanted = self.settings.max_history
+        if "max_history" in self.settings.model_fields_set and stored != wanted:
+            raise SlopestreamError(
+                f"{where} was built with max_history {stored}; leave the setting out, "
+                f"or rebuild with `slopestream verify --repair --max-history {wanted}`"
+            )
 
     def config(self) -> Config:
         """The model's settings, with the namespace's own `max_history`."""
@@ -201,7 +204,7 @@ class Store:
 
     def status(self, dead_letters: int = 20) -> Status:
         meta, fields = self.meta(), self.namespace.fields("meta")
-        lease, used = self.namespace.call("GET", "lease"), self.namespace.memory().get("used_memory")
+        lease, used = self.namespace.call("GET", "lease"), self.namespace.info("memory").get("used_memory")
 
         def count(name: str) -> int:
             return int(fields.get(name, 0))

@@ -13,33 +13,22 @@ queries. After any failure it is out of step with Redis, and a new one must be m
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
-import numpy as np
-import orjson
-
-from recsys_core.arrays import offsets_of
 from recsys_core.batch import FORGET, Batch
 from recsys_core.config import Config
-from recsys_core.state.cells import Cells, delta_cells
-from recsys_core.state.changes import PairWork
-from recsys_core.state.ledger import Changes, user_digest
-from recsys_core.state.snapshot import catalog_events, changed_tails
 from streams.store import log
 from streams.store.dead_letters import Eraser
 from streams.store.draft import Draft
-from streams.store.entries import item_fields, urgent_part
+from streams.store.entries import urgent_part
 from streams.store.erasure import forgotten_until, without_forgotten
-from streams.store.kinds import CATALOG, FORGOTTEN, HISTORIES, ITEMS, KINDS, PAIRS, Kind, user_keys
 from streams.store.lease import Lease
+from streams.store.ledger_tables import LedgerTables
 from streams.store.log import Backlog, Record
 from streams.store.positions import EntryId
 from streams.store.snapshot import Snapshot
-from streams.store.tables import TableWriter
 
 STEPS = ("stage", "compact", "commit", "collect", "trim")
 ROUND_EVENTS = 1_000_000
-PART_CELLS = 500_000  # worked out at once
 COMPACT_SECONDS = 0.05  # a round may spend this on compaction, or as long as staging took
 
 
@@ -52,9 +41,7 @@ class Writer:
         self._namespace = lease.namespace
         self._keep_seconds = keep_seconds
         self._draft = Draft(lease, self.manifest)
-        self._tables: dict[Kind[Any], TableWriter[Any]] = {
-            kind: TableWriter(kind, self._draft) for kind in KINDS
-        }
+        self._tables = LedgerTables(self._draft, self.ledger)
         self._eraser = Eraser(lease.namespace, lambda user_id: forgotten_until(user_id, self.ledger) >= 0)
         self._scanned = self.manifest.progress.link  # how far `write_urgent` has looked
         self._compacted = False
@@ -81,12 +68,7 @@ class Writer:
             self.manifest.progress.advance(*record)
 
     def compact(self, seconds: float) -> None:
-        deadline = time.thread_time() + seconds
-        for table in self._tables.values():
-            for _ in table.compact():
-                if time.thread_time() > deadline:
-                    return
-        self._compacted = True
+        self._compacted = self._tables.compact(seconds)
 
     def commit(self) -> None:
         self._draft.commit()
@@ -141,45 +123,7 @@ class Writer:
         return replace(self.backlog.reader, last=link).read_all()
 
     def _store(self, batch: Batch) -> None:
-        if not len(batch):
-            return
-        ledger, tables = self.ledger, self._tables
-        changes = ledger.apply(batch)
-        self._compacted = False
-        self.manifest.clock = ledger.clock.newest
-        tables[ITEMS].add(
-            dict(enumerate(ledger.items.texts[changes.first_new_item :], changes.first_new_item))
-        )
-        tables[CATALOG].add({item: self._catalog_text(item) for item in sorted(changes.catalog)})
-        tails = changed_tails(ledger, changes)
-        tables[HISTORIES].add(HISTORIES.in_order(tails))
-        if changes.erased:
-            self._erase(changes, changed=tails.user_ids)
-        if ledger.users.numbers:
-            for cells in cells_of(changes.pairs):
-                tables[PAIRS].add(cells)
-        else:
-            tables[PAIRS].clear()
-
-    def _erase(self, changes: Changes, changed: list[str]) -> None:
-        digests = [user_digest(self.ledger.salt, user_id) for user_id in changes.erased]
-        self._tables[FORGOTTEN].add(
-            FORGOTTEN.from_times({digest: self.ledger.forgotten[digest] for digest in digests})
-        )
-        self._tables[HISTORIES].purge(user_keys(list(set(changes.erased).intersection(changed))))
-        self._eraser.sweep(changes.erased)
-
-    def _catalog_text(self, item: int) -> str:
-        return orjson.dumps([item_fields(event) for event in catalog_events(self.ledger, [item])]).decode()
-
-
-def cells_of(work: PairWork) -> Iterator[Cells]:
-    """What some work adds to the pairs, in parts of bounded size and in the order of their keys."""
-    if not len(work.items):
-        return
-    reach = offsets_of(work.tasks["end"] - work.tasks["start"])[work.offsets]
-    order = work.items.argsort()
-    part = np.empty(len(order), np.int64)
-    part[order] = np.minimum(np.diff(reach), work.n_items)[order].cumsum() // (2 * PART_CELLS)
-    for number in np.unique(part).tolist():
-        yield delta_cells(work, part == number)
+        if len(batch):
+            if erased := self._tables.add(batch):
+                self._eraser.sweep(erased)
+            self.manifest.clock, self._compacted = self.ledger.clock.newest, False

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from recsys_core.recommender import warm_up
-
 from streams.errors import SlopestreamError, Unavailable
 from streams.store import Damaged, Store
 from streams.store.errors import ChainBroken
@@ -84,7 +83,7 @@ class Follower:
 
     def _load(self) -> None:
         config = self._store.config()
-        self._store.namespace.check_eviction()
+        self._store.namespace.check_server()
         if not self.watchdog.problem():
             self.watchdog.expect(LOAD_SECONDS)
         if not self.loads:

@@ -27,8 +27,8 @@ class Memory:
             self.full = None
         else:
             self.full = (
-                f"a worker uses {self.used / 2**20:,.0f} MiB of its memory limit of {self.limit / 2**20:,.0f} MiB "
-                "and takes no more events; give it more memory, or lower max_history"
+                f"a worker uses {self.used / 2**20:,.0f} MiB of its memory limit of "
+                f"{self.limit / 2**20:,.0f} MiB and takes no more events; give it more memory"
             )
 
     def room_for_events(self, max_history: int) -> int:
