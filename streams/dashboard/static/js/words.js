@@ -1,0 +1,1 @@
+export const signalName = (signal) => signal.replaceAll("_", " ");
