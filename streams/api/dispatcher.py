@@ -24,7 +24,8 @@ from streams.worker import Worker
 log = logging.getLogger(__name__)
 
 METHODS = (*QUERIES, "update", "status")
-MAX_PENDING = 1000  # calls in one lane
+MAX_WAITING_QUERIES = 256
+MAX_PENDING = 1000  # writes, and again long calls
 
 
 class Dispatcher:
@@ -35,12 +36,13 @@ class Dispatcher:
         self._publisher = publisher
         self._store = store
         self._scale = settings.scale
-        self._validators = {name: query_adapter(kind).validator for name, kind in QUERIES.items()}
+        self._validators = {name: query_adapter(name).validator for name in QUERIES}
         self.meter = Meter()
         # Apart, so that a crowd of one kind never delays another kind.
-        self._waiting = _Lane("waiting queries", threads=64)
-        self._writes = _Lane("writes", threads=16)
-        self._long = _Lane("long calls", threads=4)
+        # Each waiting query has its own thread, lest it queue behind one whose write never comes.
+        self._waiting = _Lane("waiting queries", threads=MAX_WAITING_QUERIES, room=MAX_WAITING_QUERIES)
+        self._writes = _Lane("writes", threads=16, room=MAX_PENDING)
+        self._long = _Lane("long calls", threads=4, room=MAX_PENDING)
 
     def call(self, method: str, params: object) -> object:
         """The result or a Future of it. `refusal_of` turns what either raises into the caller's error."""
@@ -110,14 +112,14 @@ def refusal_of(error: Exception) -> Refusal:
 class _Lane:
     """A thread pool that refuses work once too much is pending."""
 
-    def __init__(self, name: str, threads: int) -> None:
+    def __init__(self, name: str, threads: int, room: int) -> None:
         self._name = name
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix=name)
-        self._room = threading.Semaphore(MAX_PENDING)
+        self._room = threading.Semaphore(room)
 
     def submit(self, job: Callable[[], Any]) -> Future[Any]:
         if not self._room.acquire(blocking=False):
-            raise Unavailable(f"The worker has {MAX_PENDING:,} {self._name} pending. Try again shortly.")
+            raise Unavailable(f"The worker has too many {self._name} pending. Try again shortly.")
         future = self._pool.submit(job)
         future.add_done_callback(lambda _: self._room.release())
         return future

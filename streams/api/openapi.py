@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import JsonSchemaMode
 
 from recsys_core.events import Event
-from recsys_core.queries import QUERIES, Recommend
+from recsys_core.queries import QUERIES
 from streams.api.wire import MAX_EVENTS, Error, Receipt, query_adapter, result_adapter
 
 Json = dict[str, Any]
@@ -23,7 +23,7 @@ _NOT_IN_URL = ("user_id", "ratings")
 
 def list_parameters() -> frozenset[str]:
     """The parameters of `GET /api/recommend` that are lists."""
-    properties = query_adapter(Recommend).json_schema()["properties"]
+    properties = query_adapter("recommend").json_schema()["properties"]
     return frozenset(
         name
         for name, schema in properties.items()
@@ -38,7 +38,7 @@ def document() -> Json:
     schemas["ErrorResponse"] = error
     paths = {}
     for method, kind in QUERIES.items():
-        schemas[kind.__name__]["properties"]["after"] = _AFTER
+        _complete(schemas[kind.__name__]["properties"], kind)
         summary = kind.__doc__ or method
         paths[f"/api/{method}"] = {"post": _operation(method, summary, results[method], requests[method])}
     paths["/api/recommend/{user_id}"] = {"get": _recommend_by_url(schemas["Recommend"], results["recommend"])}
@@ -65,10 +65,10 @@ def _schemas() -> tuple[Json, Json, Json]:
         ("receipt", "serialization", TypeAdapter(Receipt)),
         ("error", "serialization", TypeAdapter(Error)),
     ]
-    for method, kind in QUERIES.items():
+    for method in QUERIES:
         adapters += [
-            (method, "validation", query_adapter(kind)),
-            (method, "serialization", result_adapter(kind)),
+            (method, "validation", query_adapter(method)),
+            (method, "serialization", result_adapter(method)),
         ]
     found, shared = TypeAdapter.json_schemas(adapters, ref_template=_SCHEMAS + "{model}")
     requests = {name: schema for (name, mode), schema in found.items() if mode == "validation"}
@@ -77,6 +77,15 @@ def _schemas() -> tuple[Json, Json, Json]:
     for name in ("Interaction", "Delete", "ForgetUser", "Item"):
         shared["$defs"][name]["required"].append("type")
     return requests, results, shared["$defs"]
+
+
+def _complete(properties: Json, kind: type) -> None:
+    """Adds `after`, and the descriptions of inherited parameters, which pydantic leaves on the base class."""
+    properties["after"] = _AFTER
+    for base in kind.__mro__:
+        for name, field in getattr(base, "__pydantic_fields__", {}).items():
+            if field.description:
+                properties[name].setdefault("description", field.description)
 
 
 def _operation(name: str, summary: str, result: Json, request: Json | None = None) -> Json:

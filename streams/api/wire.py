@@ -9,7 +9,7 @@ import orjson
 from pydantic import TypeAdapter, create_model
 from pydantic_core import from_json
 
-from recsys_core.queries import Query
+from recsys_core.queries import QUERIES, Query
 
 MAX_REQUEST_BYTES = 16 * 2**20
 MAX_EVENTS = 100_000  # in one request
@@ -93,18 +93,19 @@ def result_to_json(query: Query[Any], result: object) -> object:
 
 def result_from_json(query: Query[Any], sent: object) -> Any:
     """The reverse: the same values that the library returns."""
-    result = result_adapter(type(query)).validate_python(sent)
+    result = result_adapter(query.method).validate_python(sent)
     return getattr(result, query.list_key) if query.list_key else result
 
 
 @cache
-def query_adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+def query_adapter(method: str) -> TypeAdapter[Any]:
+    return TypeAdapter(QUERIES[method])
 
 
 @cache
-def result_adapter(kind: Any) -> TypeAdapter[Any]:
+def result_adapter(method: str) -> TypeAdapter[Any]:
     """The wire form of the R in a query's `Query[R]`."""
+    kind: Any = QUERIES[method]
     (result,) = next(get_args(base) for base in kind.__orig_bases__ if get_origin(base) is Query)
     if not kind.list_key:
         return TypeAdapter(result)

@@ -38,7 +38,7 @@ class Caller:
         self._sleep = time.sleep if blocking else asyncio.sleep
 
     async def ask(self, query: Query[R]) -> R:
-        params = query_adapter(type(query)).dump_python(query, exclude_defaults=True)
+        params = query_adapter(query.method).dump_python(query, exclude_defaults=True)
         if after := self.writes.position():
             params["after"] = after
         return cast(R, result_from_json(query, await self.call(query.method, params)))

@@ -1,7 +1,7 @@
 """Gets events ready to send: checked, stamped and cut into requests."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 from orjson import Fragment
 from pydantic import BaseModel
@@ -35,7 +35,7 @@ def _each(events: Any) -> Iterable[object]:
         from recsys_core.tables import batch_of_table  # loads Arrow, which few callers need
 
         return batch_of_table(events).events()
-    return iter(events)
+    return cast(Iterable[object], events)
 
 
 def _texts(sources: Iterable[object]) -> Iterator[bytes]:
