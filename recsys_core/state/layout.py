@@ -56,6 +56,13 @@ class Bounds(NamedTuple):
         return Bounds(unit, min(extremes), max(extremes))
 
 
+class Place(NamedTuple):
+    word: int
+    shift: int
+    bits: int
+    low: int
+
+
 def _ranges(bounds: Bounds, users: int, raters: int) -> list[tuple[int, int]]:
     low, high = bounds.low // bounds.unit, bounds.high // bounds.unit
     sequence, spread = users * int(STEP_WEIGHTS.max()), raters * (high - low)
@@ -73,28 +80,49 @@ def _ranges(bounds: Bounds, users: int, raters: int) -> list[tuple[int, int]]:
     ]
 
 
-def make_layout(bounds: Bounds, users: int, raters: int, key_bits: int, signed: bool) -> Array:
-    """The layout for up to so many users and raters. `signed` is for differences between two states."""
-    ranges = _ranges(bounds, users, raters)
-    if signed:
-        ranges = [(-max(-low, high), max(-low, high)) for low, high in ranges]
+def _places(ranges: list[tuple[int, int]], key_bits: int, signed: bool) -> list[Place] | None:
+    """Each field goes into the first word with room. None if one is too large for any word."""
     used, places = [key_bits], []
     for low, high in ranges:
-        bits = (high - low).bit_length()
+        if signed:
+            low, high = -max(-low, high), max(-low, high)
         if high >= 2**63:
-            raise OverflowError("an item has too many ratings for sums of this size and precision")
+            return None
+        bits = (high - low).bit_length()
         word = next((word for word, taken in enumerate(used) if taken + bits <= 64), len(used))
         if word == len(used):
             used.append(0)
-        places.append((word, used[word] % 64, bits, low))
+        places.append(Place(word, used[word] % 64, bits, low))
         used[word] += bits
-    numbers = [len(used), key_bits]
+    return places
+
+
+def _shape(places: list[Place]) -> list[int]:
+    """What a layout costs: its words, and those that the most frequent queries read."""
+    return [max(place.word for place in places), *(place.word for place in places[: GAP + 1])]
+
+
+@cache
+def make_layout(bounds: Bounds, user_bits: int, rater_bits: int, key_bits: int, signed: bool) -> Array:
+    """The layout for counts of so many bits. `signed` is for differences between two states."""
+    places = None
+    # Spare bits become room to grow, so that a row is seldom repacked.
+    for spare in range(33 - user_bits):
+        raters = 2 ** (rater_bits + spare) - 1 if rater_bits else 0
+        roomier = _places(_ranges(bounds, 2 ** (user_bits + spare) - 1, raters), key_bits, signed)
+        if not roomier or (places and _shape(roomier) != _shape(places)):
+            break
+        places = roomier
+    if not places:
+        raise OverflowError("an item has too many ratings for sums of this size and precision")
+    words = 1 + max(place.word for place in places)
+    numbers = [words, key_bits]
     for (word, shift, bits, low), power in zip(places, POWERS, strict=True):
         # With the bias added no field is negative, so none borrows from the next.
-        bias = sum(-other[3] << other[1] for other in places if other[0] == word)
+        bias = sum(-other.low << other.shift for other in places if other.word == word)
         numbers += [word, shift, (1 << bits) - 1, low, bias, bounds.unit**power]
-    for word in range(len(used)):
-        numbers += [1 << place[1] if place[0] == word and place[2] else 0 for place in places]
+    for word in range(words):
+        numbers += [1 << place.shift if place.word == word and place.bits else 0 for place in places]
     return _shared(tuple(number % 2**64 for number in numbers))
 
 
@@ -105,7 +133,7 @@ def _shared(numbers: tuple[int, ...]) -> Array:
 
 
 class Layouts:
-    """Picks layouts for rows by their counts, rounded up so that a row is repacked once per doubling."""
+    """Picks layouts for rows by their counts, many rows at a time."""
 
     def __init__(self, bounds: Bounds, key_bits: int, signed: bool) -> None:
         self.key = (bounds, key_bits, signed)
@@ -120,6 +148,6 @@ class Layouts:
         bounds, key_bits, signed = self.key
         missing = chosen[:, 0] == 0
         for u, r in set(zip(user_bits[missing].tolist(), rater_bits[missing].tolist(), strict=True)):
-            pair = [make_layout(bounds, 2**u - 1, 2**r - 1, bits, signed) for bits in (key_bits, 0)]
+            pair = [make_layout(bounds, u, r, bits, signed) for bits in (key_bits, 0)]
             self._addresses[u, r] = [layout.ctypes.data for layout in pair]
         return self.choose(users, raters)

@@ -1,6 +1,5 @@
 """The kernel that adds a batch's tasks to the rows of pair statistics."""
 
-
 from recsys_core.arrays import Array
 from recsys_core.batch import INTERACTION
 from recsys_core.compiled import helper, long_kernel, wide
