@@ -61,6 +61,8 @@ def run(arguments: list[str] | None = None) -> int:
     except click.UsageError as error:
         path = error.ctx.command_path if error.ctx else "slopestream"
         problem = error.format_message()
+        if isinstance(error, click.NoSuchOption) and path == "slopestream":
+            problem = f"options go after the command, as in `slopestream status {error.option_name} ...`"
         return _fail(f"{problem}{'' if problem[-1] in '.?)' else '.'} See `{path} --help`.", error.exit_code)
     except click.Abort:
         return INTERRUPTED

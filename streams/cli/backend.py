@@ -1,15 +1,18 @@
 """What a command talks to: a running worker, or the stored state itself."""
 
-import logging
 import socket
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
 import psutil
 
 from recsys_core.queries import Pair, Query
+from recsys_core.results import PairStats
+from streams.cli.output import counted, note, progress_bar
 from streams.client import Client
 from streams.connection import connect
 from streams.embedded import redis_for
@@ -21,9 +24,9 @@ if TYPE_CHECKING:
     from streams.worker import Worker
 
 R = TypeVar("R")
-logger = logging.getLogger(__name__)
 
-TIMEOUT = 30.0  # people wait longer than web pages do
+TIMEOUT = 30.0  # for a worker that is known to be alive
+STALLED_SECONDS = 120
 _IN_COMMAND = "in_command"  # marks the report of a worker that takes no requests
 
 
@@ -50,17 +53,55 @@ class Backend:
 
     @contextmanager
     def own_worker(self) -> Iterator["Worker"]:
-        """A worker inside this process. It writes back what it has applied when it stops."""
+        """A worker inside this process, up to date when it is given, and with all written back after."""
+        from recsys_core.compiled import CACHE_FOLDER
         from streams.worker import Worker
 
+        if not any(Path(CACHE_FOLDER).rglob("*.nbi")):
+            note("Compiling the kernels. This happens only once.")
         worker = Worker(self.store, self.settings)
         worker.extra_figures[_IN_COMMAND] = lambda: True
         worker.start()
         try:
-            worker.wait_ready()
+            with progress_bar("Loading the statistics"):
+                worker.wait_ready()
+            self.wait_until_stored(worker)
             yield worker
+            self.wait_until_stored(worker)
         finally:
             worker.stop()
+
+    def wait_until_stored(self, worker: "Worker | None" = None) -> None:
+        """Wait until the stored statistics hold every event so far."""
+        events = self.store.status(dead_letters=0).events
+
+        def stored() -> bool:
+            if worker and (figures := worker.figures())["events_applied"] < events:
+                if trouble := figures["full"] or figures["problem"]:
+                    raise Unavailable(trouble)
+                return False
+            return self.store.status(dead_letters=0).events_written >= events
+
+        wait(stored, self.progress)
+
+    def progress(self) -> object:
+        """Something that changes while the workers get on."""
+        status = self.store.status(dead_letters=0)
+        return status.events_written, [report.figures.get("events_applied") for report in status.reports]
+
+
+def wait(done: Callable[[], bool], progress: Callable[[], object]) -> None:
+    """Wait for as long as there is progress."""
+    last, moved = None, time.monotonic()
+    with progress_bar("Learning from the events"):
+        while not done():
+            if (now := progress()) != last:
+                last, moved = now, time.monotonic()
+            elif time.monotonic() - moved > STALLED_SECONDS:
+                raise Unavailable(
+                    "the events are stored, but no worker applies them: see `slopestream status`"
+                )
+            time.sleep(0.05)
 
 
 @contextmanager
@@ -78,9 +119,11 @@ def has_store(settings: Settings) -> bool:
     return bool(settings.redis) or settings.data_dir.expanduser().exists()
 
 
-def remote(settings: Settings, url: str) -> Client:
+def remote(settings: Settings, url: str, timeout: float = 5) -> Client:
     key = settings.api_key or settings.read_key
-    return Client(url, namespace=settings.namespace, api_key=key and key.get_secret_value(), timeout=TIMEOUT)
+    return Client(
+        url, namespace=settings.namespace, api_key=key.get_secret_value() if key else None, timeout=timeout
+    )
 
 
 def ask(settings: Settings, url: str | None, query: Query[R]) -> R:
@@ -89,9 +132,7 @@ def ask(settings: Settings, url: str | None, query: Query[R]) -> R:
             return client.ask(query)
     with open_backend(settings) as backend:
         if isinstance(query, Pair):
-            from streams.store.pairs import read_pair
-
-            return cast(R, read_pair(backend.store, query.item_a, query.item_b))
+            return cast(R, _stored_pair(backend, query))
         if backend.unattended():
             with backend.own_worker() as worker:
                 return worker.ask(query)
@@ -99,6 +140,21 @@ def ask(settings: Settings, url: str | None, query: Query[R]) -> R:
             raise Unavailable(f"no worker serves namespace {settings.namespace}: start `slopestream worker`")
         with backend.client() as client:
             return client.ask(query)
+
+
+def _stored_pair(backend: Backend, query: Pair) -> PairStats:
+    from streams.store.pairs import read_pair
+
+    status = backend.store.status(dead_letters=0)
+    if behind := status.events - status.events_written:
+        if backend.unattended():
+            with backend.own_worker():
+                pass
+        elif backend.workers() and not status.blocked:
+            backend.wait_until_stored()
+        else:
+            note(f"The stored statistics are {counted(behind, 'event')} behind: see `slopestream status`.")
+    return read_pair(backend.store, query.item_a, query.item_b)
 
 
 def _died_here(settings: Settings, report: Report) -> bool:

@@ -3,7 +3,9 @@
 import csv
 import functools
 import itertools
+import math
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -23,8 +25,15 @@ if TYPE_CHECKING:
 
 _CATALOG_OPTIONS = {"title_column", "categories_column", "tags_column", "hidden_column", "label_separator"}
 
+
+def _positive(_context: click.Context, _option: click.Parameter, rate: float | None) -> float | None:
+    if rate is not None and not 0 < rate < math.inf:
+        raise click.BadParameter("it must be a number above 0")
+    return rate
+
+
 rate_option = click.option(
-    "--rate", type=click.FloatRange(0, min_open=True), metavar="N", help="Send this many events a second."
+    "--rate", type=float, callback=_positive, metavar="N", help="Send this many events a second."
 )
 
 
@@ -92,8 +101,8 @@ def file_options(function: Callable[..., Any]) -> Callable[..., Any]:
         except ValidationError as error:
             raise click.UsageError(describe(error)) from None
         # Never an existing file, which could be the one to read.
-        listing = bad_rows and click.get_current_context().with_resource(bad_rows.open("x", encoding="utf-8"))
-        return function(settings, Files(settings, items, listing, options), **values)
+        with bad_rows.open("x", encoding="utf-8") if bad_rows else nullcontext() as listing:
+            return function(settings, Files(settings, items, listing, options), **values)
 
     fields = FileOptions.model_fields.items()
     return add_options(FieldOption(name, field, "Reading a file") for name, field in fields)(with_files)

@@ -1,20 +1,17 @@
 """Sends batches to wherever they belong, and waits until queries see them."""
 
-import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
 from recsys_core.batch import Batch
-from streams.cli.backend import Backend, has_store, open_backend, remote
-from streams.cli.output import counted, progress_bar
+from streams.cli.backend import STALLED_SECONDS, Backend, has_store, open_backend, remote, wait
+from streams.cli.output import counted
 from streams.client import Client
 from streams.errors import SlopestreamError, Unavailable
 from streams.publisher import Publisher
 from streams.settings import Settings
 from streams.store import merge_positions
-
-STALLED_SECONDS = 60
 
 
 @dataclass
@@ -59,8 +56,11 @@ def _send_all(publish: Callable[[Batch], str | None], batches: Iterable[Batch], 
 def _to_service(settings: Settings, url: str, batches: Iterable[Batch], sent: Sent) -> None:
     sent.destination = "the service"
     with remote(settings, url) as client:
-        _send_all(lambda batch: client.update(list(batch.events())).position, batches, sent)
-        _wait(lambda: _has_reached(client, sent.position), lambda: client.status()["events_written"], sent)
+        client.status()  # a wrong address fails quickly, though a write may have to wait for room
+    with remote(settings, url, STALLED_SECONDS) as writer, remote(settings, url) as client:
+        _send_all(lambda batch: writer.update(list(batch.events())).position, batches, sent)
+        wait(lambda: _has_reached(client, sent.position), lambda: client.status()["events_written"])
+    sent.queryable = True
 
 
 def _to_namespace(backend: Backend, batches: Iterable[Batch], sent: Sent) -> None:
@@ -70,19 +70,31 @@ def _to_namespace(backend: Backend, batches: Iterable[Batch], sent: Sent) -> Non
     with Publisher(settings, store, wait=True) as publisher:
         sent.destination = publisher.destination if through_kafka else f"namespace {settings.namespace}"
         if backend.unattended() and not through_kafka:
-            # Somebody has to empty the log as it fills, and to leave statistics for the next command.
-            with backend.own_worker() as worker:
-                _send_all(publisher.publish, batches, sent)
-                _wait(lambda: worker.reached(sent.position), lambda: worker.figures()["events_applied"], sent)
+            _with_own_worker(backend, publisher, batches, sent)
             return
         _send_all(publisher.publish, batches, sent)
-    if (feed or not through_kafka) and backend.workers():
-        with backend.client() as client:
-            _wait(lambda: _has_reached(client, sent.position), lambda: _applied(backend), sent)
-        # One worker has answered. Any other may take the next query.
-        events = store.status(dead_letters=0).events
+    is_read = not through_kafka or (feed and store.reports("ingest"))
+    if is_read and backend.workers():
+        with backend.client(timeout=5) as client:
+            wait(lambda: _has_reached(client, sent.position), backend.progress)
+        # One worker has answered, but any other may take the next query.
         if len(backend.workers()) > 1:
-            _wait(lambda: min(_applied(backend), default=events) >= events, lambda: _applied(backend), sent)
+            events = store.status(dead_letters=0).events
+            wait(lambda: all(count >= events for count in _applied(backend)), backend.progress)
+        sent.queryable = True
+
+
+def _with_own_worker(backend: Backend, publisher: Publisher, batches: Iterable[Batch], sent: Sent) -> None:
+    """Somebody has to empty the log as it fills, and to leave statistics for the next command."""
+
+    def publish(batch: Batch) -> str:
+        if backend.store.blocked():
+            backend.wait_until_stored(worker)
+        return publisher.publish(batch)
+
+    with backend.own_worker() as worker:
+        _send_all(publish, batches, sent)
+    sent.queryable = True
 
 
 def _applied(backend: Backend) -> list[int]:
@@ -95,18 +107,3 @@ def _has_reached(client: Client, position: str) -> bool:
         client.pair("-", "-")  # any query will do
         return True
     return False
-
-
-def _wait(done: Callable[[], bool], progress: Callable[[], object], sent: Sent) -> None:
-    """Wait for as long as there is progress."""
-    last, moved = None, time.monotonic()
-    with progress_bar("Learning from the events"):
-        while not done():
-            if (now := progress()) != last:
-                last, moved = now, time.monotonic()
-            elif time.monotonic() - moved > STALLED_SECONDS:
-                raise Unavailable(
-                    "the events are stored, but no worker applies them: see `slopestream status`"
-                )
-            time.sleep(0.05)
-    sent.queryable = True

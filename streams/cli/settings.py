@@ -14,6 +14,7 @@ from streams.errors import SlopestreamError
 from streams.settings import Settings
 
 DEFAULT_FILE = Path("slopestream.toml")
+_AS_JSON = "write a list or table in a variable as JSON, like [1, 5]"
 
 # Every command takes every setting. These groups say which ones a command's help lists.
 STORE = ("redis", "namespace", "data_dir")
@@ -66,11 +67,15 @@ def load(options: dict[str, Any], file: Path | None = None) -> Settings:
     try:
         variables = EnvSettingsSource(Sourced, env_prefix="SLOPESTREAM_", env_ignore_empty=True)()
     except SettingsError as error:
-        raise SlopestreamError(f"{error}: write a list or table in a variable as JSON, like [1, 5]") from None
+        raise SlopestreamError(f"{error}: {_AS_JSON}") from None
     try:
         return Settings(**(from_file | variables | options))
     except ValidationError as error:
         place = error.errors()[0]["loc"][:1]
         sources = {"the options": options, "the SLOPESTREAM_* variables": variables, str(file): from_file}
         origin = next((f" in {name}" for name, keys in sources.items() if place and place[0] in keys), "")
-        raise SlopestreamError(f"correct this setting{origin}: {describe(error)}") from None
+        is_list = any(
+            problem["type"] in ("tuple_type", "list_type", "dict_type") for problem in error.errors()
+        )
+        advice = f"; {_AS_JSON}" if is_list and "variables" in origin else ""
+        raise SlopestreamError(f"correct this setting{origin}: {describe(error)}{advice}") from None

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -32,18 +32,26 @@ def verify(settings: Settings, repair: bool, as_json: bool) -> None:
     values = {name: getattr(settings, name) for name in settings.model_fields_set}
     max_history = values.pop("max_history", None) if repair else None
     with open_backend(Settings(**values)) as backend, progress_bar("Recomputing the statistics"):
-        if repair:
-            rebuild(backend.store, max_history)
+        lost = rebuild(backend.store, max_history) if repair else None
         verdict = check(backend.store)
+    if lost:
+        verdict = replace(verdict, ok=False, problems=[lost, *verdict.problems])
     if as_json:
         print_json(asdict(verdict))
     else:
-        counts = {name: getattr(verdict, name) for name in ("users", "items", "ratings", "pairs")}
+        counts = {
+            name: getattr(verdict, name) for name in ("users", "items", "ratings", "interactions", "pairs")
+        }
+        counts["events still in the log, and not checked"] = verdict.events_waiting or None
         print_facts(f"Namespace {settings.namespace}", counts)
         for line in verdict.problems or ["The stored statistics are identical to the recomputed ones."]:
             say(line)
     if not verdict.ok:
-        advice = "restore a backup into an empty namespace" if repair else "run `slopestream verify --repair`"
+        advice = (
+            "publish the lost events again, or restore a backup"
+            if repair
+            else "run `slopestream verify --repair`"
+        )
         raise SlopestreamError(f"the stored state is not sound: {advice}")
 
 

@@ -95,10 +95,16 @@ def assign(names: list[str], named: bool, kind: Kind, options: FileOptions) -> d
         )
     if absent := [role for role in kind.required if role not in found]:
         flags = " and ".join(f"--{role}-column" for role in absent)
+        if kind is RATINGS and is_catalog(names, options):
+            flags += ", or give the file with --items if it is a catalogue"
         raise SlopestreamError(
             f"found no {' or '.join(absent)} column: give {flags}; {listing(names, named)}"
         )
     return {role: found[role] for role in kind.names if role in found}
+
+
+def is_catalog(names: list[str], options: FileOptions) -> bool:
+    return {"item", "title"} <= recognise(names, CATALOG, options).keys()
 
 
 def count_column(names: list[str]) -> str | None:

@@ -103,7 +103,8 @@ def _unknown_header(sample: dict[int, list[str]], kind: Kind, options: FileOptio
     if any(_NUMBER.fullmatch(cell) for cell in first):
         return 0
     numeric = any(all(map(_NUMBER.fullmatch, column)) for column in zip(*below, strict=False))
-    return line if numeric or set(columns.recognise(first, kind, options)) & set(kind.required) else 0
+    known = set(columns.recognise(first, kind, options)) & set(kind.required)
+    return line if numeric or known or columns.is_catalog(first, options) else 0
 
 
 def _usual_width(sample: dict[int, list[str]]) -> int:
