@@ -57,7 +57,7 @@ class Trends:
         self.stored: Array = np.zeros((0, len(HALF_LIVES)))
         self.scale: Array = np.ones(len(HALF_LIVES))
         self._now = self._reference = UNDATED
-        self._ahead: Counter[tuple[int, int]] = Counter()
+        self.ahead: Counter[tuple[int, int]] = Counter()
 
     def reserve(self, n_items: int) -> None:
         self.stored = grown(self.stored, n_items)
@@ -76,11 +76,11 @@ class Trends:
     def _count(self, moves: Array) -> None:
         _add(self.stored, moves, self._now, self._reference)
         for _, item, _, sign, _, time in moves[moves["time"] > self._now].tolist():
-            self._ahead[item, time] += sign
-        self._ahead = +self._ahead
+            self.ahead[item, time] += sign
+        self.ahead = +self.ahead
 
     def _advance(self, now: int) -> None:
-        ahead = np.array([(0, item, 0, -1, 0, time) for item, time in self._ahead.elements()], MOVE)
+        ahead = np.array([(0, item, 0, -1, 0, time) for item, time in self.ahead.elements()], MOVE)
         self._count(ahead)
         reference = now - now % _PERIOD
         if reference != self._reference:
