@@ -40,7 +40,10 @@ class Model(Ledger):
         self.audiences.apply(changes.moves, n_users)
         most = np.maximum(before, self.sums.item_windows[rows])
         self.pairs.add(changes.pairs, slice(None), rows, most[:, COUNT], most[:, RATED])
+        return changes
+
+    def give_back_memory(self) -> None:
+        """Call it between batches. It acts only once the pair table has changed much in size."""
         if abs(self.pairs.size - self._size_when_trimmed) > 100_000 + self.pairs.size // 32:
             self._size_when_trimmed = self.pairs.size
             give_back()
-        return changes
