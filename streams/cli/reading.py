@@ -131,5 +131,5 @@ def report(file: "EventFile") -> None:
 
 def _why_nothing(file: "EventFile") -> str:
     if file.tally.bad:
-        return "no row is a valid event: check the columns above (a catalogue goes after --items)"
+        return "no row is a valid event: see the reasons above (a catalogue goes after --items)"
     return "no row meets --where" if file.tally.filtered else "it has a header but no rows"

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from streams.errors import SlopestreamError
 from streams.files.options import FileOptions
 
-FIELDS = {"user": "user_id", "item": "item_id", "time": "timestamp"}  # where a role's name is not its field's
+# Where a role's name is not that of its field.
+FIELDS = {"user": "user_id", "item": "item_id", "time": "timestamp", "clock": "time of day"}
 
 _THINGS = "item movie product film book article song track artist game anime video business content"
 _ITEM_IDS = " ".join(f"{thing}id" for thing in _THINGS.split()) + " stockcode sku isbn asin parentasin iid"
@@ -29,6 +30,7 @@ RATINGS = Kind(
         "rating": "rating preference stars starrating score overall bookrating userrating ratings",
         "time": "timestamp datetime date time ts eventtime ratedat createdat invoicedate orderdate "
         "unixreviewtime ratingdate reviewdate purchasedate",
+        "clock": "time",  # the time of day, beside a column of dates
         "type": "type",
     },
     order=("user", "item", "rating", "time"),
@@ -51,43 +53,45 @@ def simplified(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-def chosen(role: str, options: FileOptions) -> str | None:
-    """The column that the user named for a role."""
-    return getattr(options, f"{role}_column", None)
+def choices(kind: Kind, options: FileOptions) -> dict[str, str]:
+    """The columns that the user gave, by role."""
+    return {role: choice for role in kind.names if (choice := getattr(options, f"{role}_column", None))}
 
 
 def recognise(names: list[str], kind: Kind, options: FileOptions) -> dict[str, int]:
-    """The position of each role that these names reveal. The user's choices come first."""
+    """The position of each role that these names reveal. The names that the user gave come first."""
     simple = [simplified(name) for name in names]
+    given = {role: choice for role, choice in choices(kind, options).items() if not choice.isdecimal()}
     found = {}
-    for role in kind.names:
-        choice = chosen(role, options)
-        if choice is not None and choice in names:
+    for role, choice in given.items():
+        if choice in names:
             found[role] = names.index(choice)
-        elif choice and simplified(choice) in simple:
+        elif simplified(choice) in simple:
             found[role] = simple.index(simplified(choice))
-    for role, usual in kind.names.items():
-        if chosen(role, options) is None:
-            positions = (simple.index(name) for name in usual.split() if name in simple)
-            if (position := next((at for at in positions if at not in found.values()), None)) is not None:
-                found[role] = position
+    for role in [role for role in kind.names if role not in given]:
+        usual = (simple.index(name) for name in kind.names[role].split() if name in simple)
+        if free := [at for at in usual if at not in found.values()]:
+            found[role] = free[0]
     return found
 
 
 def assign(names: list[str], named: bool, kind: Kind, options: FileOptions) -> dict[str, int]:
-    """The position of each role, by name or else in the usual order."""
-    found = recognise(names, kind, options) if named else {}
-    choices = {role: choice for role in kind.names if (choice := chosen(role, options)) is not None}
-    for role, choice in choices.items():
-        if role in found or choice.casefold() == "none":
-            continue
-        if not (choice.isdecimal() and 1 <= int(choice) <= len(names)):
+    """The position of each role: as the user gave it, else by name, else in the usual order."""
+    by_name, given = recognise(names, kind, options) if named else {}, choices(kind, options)
+    found = {}
+    for role, choice in given.items():
+        if choice.isdecimal() and 1 <= int(choice) <= len(names):
+            found[role] = int(choice) - 1
+        elif role in by_name and not choice.isdecimal():
+            found[role] = by_name[role]
+        elif choice.casefold() != "none":
             raise SlopestreamError(f"--{role}-column: there is no column {choice!r}; {listing(names, named)}")
-        found = {other: at for other, at in found.items() if at != int(choice) - 1 or other in choices}
-        found[role] = int(choice) - 1
+    if len(set(found.values())) < len(found):
+        raise SlopestreamError("two options name the same column: give each its own")
+    found |= {role: at for role, at in by_name.items() if role not in given and at not in found.values()}
     if not named and len(names) <= len(kind.order):
         free = [at for at in range(len(names)) if at not in found.values()]
-        found |= zip((role for role in kind.order if role not in choices), free, strict=False)
+        found |= zip((role for role in kind.order if role not in given), free, strict=False)
     elif not named and not found:
         example = " ".join(f"--{role}-column {at + 1}" for at, role in enumerate(kind.order))
         raise SlopestreamError(
@@ -97,6 +101,8 @@ def assign(names: list[str], named: bool, kind: Kind, options: FileOptions) -> d
         flags = " and ".join(f"--{role}-column" for role in absent)
         if kind is RATINGS and is_catalog(names, options):
             flags += ", or give the file with --items if it is a catalogue"
+        elif named and not found:
+            flags += ", or --no-header if the first row is data"
         raise SlopestreamError(
             f"found no {' or '.join(absent)} column: give {flags}; {listing(names, named)}"
         )

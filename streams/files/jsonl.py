@@ -93,6 +93,6 @@ class JsonLines:
 
     def _find_renames(self, keys: tuple[str, ...], is_item: bool) -> dict[str, str]:
         roles = columns.recognise(list(keys), columns.CATALOG if is_item else columns.RATINGS, self._options)
-        found = {columns.FIELDS.get(role, role): keys[at] for role, at in roles.items()}
+        found = {columns.FIELDS.get(role, role): keys[at] for role, at in roles.items() if role != "clock"}
         self.mapping = found | self.mapping
         return {field: name for field, name in found.items() if field != name}

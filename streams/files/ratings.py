@@ -9,7 +9,7 @@ from recsys_core.events import Scale
 from recsys_core.tables import read_table
 from streams.errors import SlopestreamError
 from streams.files import columns
-from streams.files.cells import Ids, numbers, present, read_numbers, refuse_counts
+from streams.files.cells import Ids, first_match, numbers, present, read_numbers, refuse_counts
 from streams.files.options import FileOptions
 from streams.files.rows import Rows, Sieve, flags
 from streams.files.table import Table
@@ -34,6 +34,10 @@ class RatingRows:
         # A column called "type" may well be about something else.
         if "type" in self.roles and not flags(pc.is_in(self._types(first), _TYPES)).any():
             del self.roles["type"]
+        if "clock" in self.roles and not (
+            "time" in self.roles and first_match(self._cells(first, "clock"), r"^\d\d?:\d\d")
+        ):
+            del self.roles["clock"]
         if options.implicit:
             self._drop_rating(table, first)
         elif "rating" not in self.roles and "type" not in self.roles:
@@ -62,7 +66,12 @@ class RatingRows:
                 self._cells(rows, "rating"), "rating", self._options.decimal, sieve
             )
         if "time" in self.roles:
-            fields["timestamp"] = self._times.read(self._cells(rows, "time"), rows.lines, sieve)
+            times = self._cells(rows, "time")
+            if "clock" in self.roles:
+                times = pc.coalesce(
+                    pc.binary_join_element_wise(times, self._cells(rows, "clock"), " "), times
+                )
+            fields["timestamp"] = self._times.read(times, rows.lines, sieve)
         sieve.reject(pc.equal(types, "item"), "type: a catalogue is a file of its own, given with --items")
         batch, problems = read_table(pa.table(fields).filter(sieve.good), self._scale, undated=True)
         lines = rows.lines[sieve.good].tolist() if problems else []

@@ -49,11 +49,9 @@ def open_text(first: str, rest: Iterator[str], kind: Kind, options: FileOptions,
     sample = samples[separator]
     header = headers[separator][1] or _unknown_header(sample, kind, options)
 
-    form = f"separated by {_SEPARATORS.get(separator, repr(separator))}, "
-    if header:
-        names, form = sample[header], form + f"with a header on line {header}"
-    else:
-        names, form = [f"column{at + 1}" for at in range(_usual_width(sample))], form + "with no header"
+    names = sample[header] if header else [f"column{at + 1}" for at in range(_usual_width(sample))]
+    form = f"separated by {_SEPARATORS.get(separator, repr(separator))}" if names[1:] else "one column"
+    form += f", with a header on line {header}" if header else ", with no header"
     if len(names) < len(kind.required):
         raise SlopestreamError("found no columns in it: say what separates them with --separator")
     roles = columns.assign(names, bool(header), kind, options)
@@ -84,7 +82,7 @@ def _find_header(sample: dict[int, list[str]], kind: Kind, options: FileOptions)
     best = (0, 0)
     for line, cells in sample.items():
         roles = columns.recognise(cells, kind, options)
-        if any(_NUMBER.fullmatch(cell) for cell in cells) and len(roles) < 3:
+        if any(_NUMBER.fullmatch(cell) for cell in cells) and len(roles) < 3:  # a row of data
             continue
         if len(roles) > max(1, best[0]) and set(roles) & set(kind.required):
             best = (len(roles), line)

@@ -18,7 +18,16 @@ DAY = 86_400
 SPREADSHEET_1970 = 25_569  # spreadsheets count days from the end of 1899
 _SPREADSHEET_DAYS = (SPREADSHEET_1970, 60_000)
 _TWO_NUMBERS = r"\d\d?[-/]\d"
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %H:%M:%S%z", " %I:%M %p", " %I:%M:%S %p")
+_CLOCKS = (
+    "",
+    " %H:%M",
+    " %H:%M:%S",
+    " %H:%M:%S.%f",
+    " %H:%M:%S%z",
+    " %H:%M:%S %z",
+    " %I:%M %p",
+    " %I:%M:%S %p",
+)
 
 
 def _spelt(start: str, *dates: str) -> str:

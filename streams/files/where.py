@@ -42,7 +42,7 @@ class Where:
         except duckdb.Error as error:
             problem = str(error).splitlines()[0].split("Error: ", 1)[-1].rstrip("!.")
             raise SlopestreamError(f"correct --where: {problem}. The columns are {self._names}") from None
-        if result.type != pa.bool_():
+        if result.type != pa.bool_() or len(result) != len(rows):
             raise SlopestreamError('--where must be true or false for each row, as in "Quantity > 0"')
         sieve.tally.filtered += int((sieve.good & ~flags(result)).sum())
         return rows.keep(sieve.good & flags(result))

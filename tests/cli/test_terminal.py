@@ -17,7 +17,7 @@ from tests.support.processes import COMMAND, environment
 
 
 def test_help_loads_nothing_heavy():
-    heavy = "numba numpy pyarrow duckdb redis faust fastapi rich pydantic_settings".split()
+    heavy = ["numba", "numpy", "pyarrow", "duckdb", "redis", "faust", "fastapi", "rich", "pydantic_settings"]
     script = (
         "import sys; from streams.cli import run, slopestream\n"
         "assert not any(run([name, '--help']) for name in slopestream.commands) and not run([])\n"

@@ -43,6 +43,7 @@ def test_dates_in_any_usual_spelling(read, pattern):
 def test_zones_days_and_mixed_spellings(read):
     day = datetime(2024, 1, 31, tzinfo=UTC).timestamp()
     assert times(read(dated("2024-01-31T02:00:00+02:00", "31 JAN 2024", int(day), ""))[0]) == [day] * 3 + [0]
+    assert times(read("user,item,rating,Date,Time\nu,i,1,31.01.2024,0:01\n")[0]) == [day + 60]
     assert times(read(dated(20240131))[0]) == [day]
     assert times(read(dated("31|01|24"), time_format="%d|%m|%y")[0]) == [day]
 
@@ -146,6 +147,7 @@ def test_where_leaves_out_zeros_that_mean_unrated(read, content):
         ("Qty > 0", "The columns are CustomerID, Item"),
         ("Quantity >", "correct --where"),
         ("1 + 1", "true or false"),
+        ("sum(Quantity) > 0", "for each row"),
     ],
 )
 def test_a_wrong_condition_is_explained(read, where, message):

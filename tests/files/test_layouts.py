@@ -109,6 +109,14 @@ def test_what_cannot_be_read_is_refused_with_the_cause(read, content, message):
         read(content)
 
 
+def test_a_column_number_is_never_looked_for_among_the_cells(read):
+    numbers = {"user_column": "1", "item_column": "2", "rating_column": "3"}
+    for header in ("", "u,i,r\n", "item,user,stars\n"):
+        assert values(read(header + "1,2,3\n", **numbers)[0]) == [("1", "2", 3, 0)]
+    with pytest.raises(SlopestreamError, match="same column"):
+        read("1,2,3\n", user_column="1", item_column="1")
+
+
 def test_the_layout_is_told(read):
     assert read("Export\nStars;userId;sku\n1;a;b\n")[1].layout == (
         "separated by semicolons, with a header on line 2: user_id = userId, item_id = sku, rating = Stars; "
