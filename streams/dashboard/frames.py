@@ -16,7 +16,7 @@ from streams.store import Report, Status
 from streams.worker import Worker
 
 TRENDING = 10
-LATEST_EVENTS = 10
+LATEST_EVENTS = 7
 _SIZES = ("users", "items", "ratings", "interactions", "pairs")
 _PROCESS = ("lease", "events_behind", "write_back_age", "memory_bytes", "memory_limit", "lag", "partitions")
 

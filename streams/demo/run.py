@@ -4,24 +4,34 @@ import logging
 import shlex
 import time
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
 from urllib.parse import quote, urlencode
 
+import numpy as np
+
 from recsys_core.batch import Batch
-from recsys_core.queries import SearchUsers
 from streams.client import Client
 from streams.demo.audience import SCALE, Audience
 from streams.demo.sandbox import sandbox
 from streams.demo.traffic import EVENT_RATE, asking, live_events
+from streams.embedded import redis_for
 from streams.files.pace import paced
 from streams.publisher import Publisher
 from streams.service import serving
-from streams.service.assembly import Service
 from streams.service.lifetime import until_signalled
 from streams.settings import Settings
 
 logger = logging.getLogger(__name__)
 
 HISTORY_VISITS = 12_000
+
+
+@dataclass(frozen=True, slots=True)
+class _Script:
+    history: list[Batch]  # loaded before the dashboard is announced
+    stream: Iterable[Batch]
+    user_id: str  # whose list is suggested
 
 
 def run_demo(
@@ -36,56 +46,70 @@ def run_demo(
     """
     if batches is None:
         settings = settings.model_copy(update={"scale": SCALE})
-        audience = Audience()
-        history: Iterable[Batch] = [Batch.of(audience.history(HISTORY_VISITS, time.time()))]
-        stream = live_events(audience, rate or EVENT_RATE)
-    else:
-        stream = paced(batches, rate)
-        history = _until_a_user(stream)
-
-    with (
-        until_signalled(),
-        sandbox(settings, chosen) as own,
-        serving(own) as service,
-        Publisher(own, service.store, wait=True) as publisher,
-        Client(service.redis_url, namespace=own.namespace) as client,
-    ):
-        logger.info("Loading the first events")
-        for batch in history:
-            _wait_for(service, publisher.publish(batch))
-        print(_welcome(service, own), flush=True)
-        with asking(client, service.worker):
-            for batch in stream:
-                publisher.publish(batch)
-                service.wait(0)
-            logger.info("All events are sent. The service keeps running.")
-            service.wait()
+    with until_signalled():
+        script = _invented(rate) if batches is None else _replayed(iter(batches), rate)
+        with sandbox(settings, chosen) as own, redis_for(own):
+            _load(own, script.history)
+            _perform(own, script)
 
 
-def _until_a_user(stream: Iterator[Batch]) -> Iterator[Batch]:
-    """The start of a stream, up to someone whose list can be suggested. A catalogue may come first."""
-    for batch in stream:
-        yield batch
+def _invented(rate: float | None) -> _Script:
+    audience = Audience()
+    history = Batch.of(audience.history(HISTORY_VISITS, time.time()))
+    return _Script([history], live_events(audience, rate or EVENT_RATE), _busiest(history))
+
+
+def _replayed(batches: Iterator[Batch], rate: float | None) -> _Script:
+    """A catalogue that comes first is loaded at once, and without a rate so are the first users."""
+    history = []
+    for batch in batches:
+        if batch.users and rate:
+            return _Script(history, paced(chain([batch], batches), rate), batch.users[batch.user[0]])
+        history.append(batch)
         if batch.users:
-            return
+            return _Script(history, batches, _busiest(batch))
+    return _Script(history, [], "anyone")
 
 
-def _wait_for(service: Service, position: str) -> None:
-    while position and not service.worker.reached(position):
-        service.wait(0.05)
+def _busiest(batch: Batch) -> str:
+    return batch.users[np.bincount(batch.user).argmax()]
 
 
-def _welcome(service: Service, settings: Settings) -> str:
-    users = service.worker.ask(SearchUsers(n=1))
-    user_id = users[0].user_id if users else "anyone"
-    request = shlex.quote(f"{service.url}/api/recommend/{quote(user_id, safe='')}?n=3")
+def _load(settings: Settings, history: list[Batch]) -> None:
+    """In a run of its own, since on the charts such a burst would flatten all that follows it."""
+    if not history:
+        return
+    with serving(settings) as service, Publisher(settings, service.store, wait=True) as publisher:
+        logger.info("Loading %s events", f"{sum(map(len, history)):,}")
+        for position in filter(None, [publisher.publish(batch) for batch in history]):
+            while not service.worker.reached(position):
+                service.wait(0.05)
+
+
+def _perform(settings: Settings, script: _Script) -> None:
+    with (
+        serving(settings) as service,
+        Publisher(settings, service.store, wait=True) as publisher,
+        Client(service.redis_url, namespace=settings.namespace) as client,
+        asking(client, service.worker),
+    ):
+        print(_welcome(settings, service.url, script.user_id), flush=True)
+        for batch in script.stream:
+            publisher.publish(batch)
+            service.wait(0)
+        logger.info("All events are sent. The service keeps running.")
+        service.wait()
+
+
+def _welcome(settings: Settings, url: str, user_id: str) -> str:
+    request = shlex.quote(f"{url}/api/recommend/{quote(user_id, safe='')}?n=3")
     key = ' -H "X-API-Key: $SLOPESTREAM_API_KEY"' if settings.api_key or settings.read_key else ""
     route = f"Kafka topic {settings.topic}" if settings.kafka else "Redis"
     return f"""
   Slopestream is running, with events flowing through {route}.
 
-  Dashboard   {service.url}/
-  One user    {service.url}/#explore?{urlencode({"user": user_id})}
+  Dashboard   {url}/
+  One user    {url}/#explore?{urlencode({"user": user_id})}
   Try         curl{key} {request}
 
   Press Ctrl-C to stop.

@@ -18,8 +18,9 @@ from streams.worker import Worker
 logger = logging.getLogger(__name__)
 
 EVENT_RATE = 120
-QUERY_RATE = 40
+QUERY_RATE = 60
 _TICK = 0.05
+_QUERY_ROUND = 0.1
 _FIRST_RELEASE_GAP = 12  # seconds
 
 
@@ -54,10 +55,11 @@ def asking(client: Client, worker: Worker) -> Iterator[None]:
     stopping, random = threading.Event(), Random()
 
     def ask() -> None:
-        while not stopping.wait(random.expovariate(QUERY_RATE * tide(time.monotonic() * 0.7))):
+        while not stopping.wait(_QUERY_ROUND / tide(time.monotonic() * 0.7)):
             users = [event["user_id"] for event in worker.latest_events() if event.get("user_id")]
             try:
-                client.recommend(random.choice(users or [None]))
+                for user_id in random.choices(users or [None], k=round(QUERY_RATE * _QUERY_ROUND)):
+                    client.recommend(user_id)
             except Unavailable as error:
                 logger.warning("A query of the demo failed: %s", error)
 

@@ -18,7 +18,10 @@ document.fonts.addEventListener("loadingdone", redraw);
 /** A colour of the theme. A canvas cannot read CSS, so it is looked up at each drawing. */
 function color(name, alpha = 1) {
   const probe = document.documentElement;
-  return Chart.helpers.color(getComputedStyle(probe).getPropertyValue(`--${name}`)).alpha(alpha).rgbString();
+  return Chart.helpers
+    .color(getComputedStyle(probe).getPropertyValue(`--${name}`))
+    .alpha(alpha)
+    .rgbString();
 }
 
 const themed = (name, alpha) => () => color(name, alpha);
@@ -46,7 +49,8 @@ export function timeChart(title, series, format, suggestedMax) {
     borderWidth: 1.75,
     cubicInterpolationMode: "monotone",
     // A value between two gaps has no line, so it needs a dot.
-    pointRadius: ({ dataset: { data }, dataIndex: at }) => ((data[at - 1]?.y ?? data[at + 1]?.y) == null ? 1.5 : 0),
+    pointRadius: ({ dataset: { data }, dataIndex: at }) =>
+      (data[at - 1]?.y ?? data[at + 1]?.y) == null ? 1.5 : 0,
   }));
   const callbacks = {
     title: ([item]) => clock(item.parsed.x),
@@ -54,13 +58,23 @@ export function timeChart(title, series, format, suggestedMax) {
   };
   const before = (seconds) => (seconds % 60 ? `−${seconds}s` : `−${seconds / 60}m`);
   const x = {
-    ...axis({ align: "inner", callback(time) { return time === this.max ? "now" : before(Math.round(this.max - time)); } }, false),
+    ...axis(
+      {
+        align: "inner",
+        callback(time) {
+          return time === this.max ? "now" : before(Math.round(this.max - time));
+        },
+      },
+      false,
+    ),
     type: "linear",
     afterBuildTicks(scale) {
       const span = scale.max - scale.min;
       const step = TICK_STEPS.find((step) => span / step <= 4) ?? span;
       const steps = Math.floor(span / step);
-      scale.ticks = Array.from({ length: steps + 1 }, (_, at) => ({ value: scale.max - (steps - at) * step }));
+      scale.ticks = Array.from({ length: steps + 1 }, (_, at) => ({
+        value: scale.max - (steps - at) * step,
+      }));
     },
   };
   const y = { ...axis({ maxTicksLimit: 4, callback: format }, true), min: 0, suggestedMax, grace: "10%" };
@@ -95,12 +109,23 @@ export function barChart(title, format) {
   const { element, canvas, chart } = mount({
     type: "bar",
     data: {
-      datasets: [{ backgroundColor: ({ dataIndex }) => color(rows[dataIndex]?.color ?? "accent"), borderRadius: 4, maxBarThickness: 16 }],
+      datasets: [
+        {
+          backgroundColor: ({ dataIndex }) => color(rows[dataIndex]?.color ?? "accent"),
+          borderRadius: 4,
+          maxBarThickness: 16,
+        },
+      ],
     },
     options: {
       indexAxis: "y",
       interaction: { mode: "index", axis: "y", intersect: false },
-      plugins: { tooltip: { displayColors: false, callbacks: { label: ({ dataIndex, raw }) => rows[dataIndex].meaning ?? format(raw) } } },
+      plugins: {
+        tooltip: {
+          displayColors: false,
+          callbacks: { label: ({ dataIndex, raw }) => rows[dataIndex].meaning ?? format(raw) },
+        },
+      },
       scales: {
         x: axis({ maxTicksLimit: 5, callback: format }, true),
         y: names,

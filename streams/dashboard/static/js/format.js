@@ -5,13 +5,23 @@ const formatter = (options) => known(new Intl.NumberFormat("en", options).format
 
 export const whole = formatter({ maximumFractionDigits: 0 });
 export const short = formatter({ maximumSignificantDigits: 3 });
-export const compact = formatter({ notation: "compact", maximumSignificantDigits: 3 });
+export const tally = known((value) =>
+  value < 1 ? short(value) : value < 10_000 ? whole(value) : compact(value),
+);
+const compact = formatter({ notation: "compact", maximumSignificantDigits: 3 });
 export const exact = formatter({ maximumFractionDigits: 3 });
 export const fixed = formatter({ minimumFractionDigits: 3, maximumFractionDigits: 3 });
 export const percent = formatter({ style: "percent", minimumFractionDigits: 1 });
-export const signed = formatter({ signDisplay: "exceptZero", minimumFractionDigits: 2, maximumFractionDigits: 2 });
+export const signed = formatter({
+  signDisplay: "exceptZero",
+  minimumFractionDigits: 2,
+  maximumFractionDigits: 2,
+});
 export const rate = known((value) => (value < 10 ? value.toFixed(value ? 1 : 0) : whole(value)));
-export const duration = known((seconds) => (seconds < 1 ? `${short(seconds * 1000)} ms` : `${short(seconds)} s`));
+const rough = formatter({ maximumSignificantDigits: 2 });
+export const duration = known((seconds) =>
+  seconds < 1 ? `${rough(seconds * 1000)} ms` : `${rough(seconds)} s`,
+);
 export const clock = (seconds) => new Date(seconds * 1000).toLocaleTimeString("en-GB");
 export const counted = (n, noun) => `${whole(n)} ${noun}${n === 1 ? "" : "s"}`;
 

@@ -61,7 +61,7 @@ async function* lines(path, signal) {
   try {
     const response = await request(path, { signal: AbortSignal.any([signal, silence.signal]) });
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-    for (let rest = ""; ; ) {
+    for (let rest = ""; ;) {
       const { value, done } = await reader.read().catch(() => ({ done: true }));
       signal.throwIfAborted();
       if (done) return;

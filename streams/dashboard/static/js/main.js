@@ -36,19 +36,23 @@ function showConnection(text, tone) {
   byId("pages").classList.toggle("stale", tone === "bad");
 }
 
-const showAlerts = (messages) => refill(byId("alerts"), messages.map((message) => h("p.notice", message)));
+const showAlerts = (messages) =>
+  refill(
+    byId("alerts"),
+    messages.map((message) => h("p.notice", message)),
+  );
 
 function askForKey(problem) {
   page = frame = undefined;
-  byId("pages").hidden = byId("lock").hidden = true;
+  byId("lock").hidden = true;
   byId("unlock").hidden = false;
+  for (const id of ["pages", "source", "toast"]) fill(byId(id));
   fill(byId("key-problem"), problem);
   byId("key").focus();
 }
 
 function onFrame(next) {
   frame = next;
-  byId("pages").hidden = false;
   byId("unlock").hidden = true;
   byId("lock").hidden = !hasKey();
   refill(byId("lock"), frame.may_write ? "Lock" : "Read-only · Lock");

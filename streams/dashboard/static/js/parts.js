@@ -23,8 +23,26 @@ export const figures = (values) =>
   Object.entries(values).map(([label, value]) => h("div", h("dt", label), h("dd", value)));
 
 export function table(headings, rows) {
-  const head = h("thead", h("tr", headings.map((text) => h("th", { scope: "col" }, text))));
-  return h("table", head, h("tbody", rows.map((cells) => h("tr", cells.map((cell) => h("td", cell))))));
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      headings.map((text) => h("th", { scope: "col" }, text)),
+    ),
+  );
+  return h(
+    "table",
+    head,
+    h(
+      "tbody",
+      rows.map((cells) =>
+        h(
+          "tr",
+          cells.map((cell) => h("td", cell)),
+        ),
+      ),
+    ),
+  );
 }
 
 /** What a user did with an item: their rating, or a view. */
@@ -57,7 +75,8 @@ export async function reorder(list, redraw) {
   for (const row of rows()) {
     const top = before.get(row.dataset.key);
     const from = top === undefined ? { opacity: 0 } : { translate: `0 ${top - row.offsetTop}px` };
-    if (top !== row.offsetTop) row.animate([from, { opacity: 1, translate: "0 0" }], { duration: 500, easing: "ease" });
+    if (top !== row.offsetTop)
+      row.animate([from, { opacity: 1, translate: "0 0" }], { duration: 500, easing: "ease" });
   }
 }
 

@@ -15,7 +15,9 @@ export async function comparison(who, algorithms) {
       h(
         algorithm !== "hybrid" && blended.has(item.item_id) ? "li.shared" : "li",
         h("span.grows", itemLink(item)),
-        item.source === algorithm ? h("small", short(item.score)) : h("span.tag", { title: "A fallback" }, item.source),
+        item.source === algorithm
+          ? h("small", short(item.score))
+          : h("span.tag", { title: "A fallback" }, item.source),
       );
     const rows = lists[at].slice(0, ROWS).map(row);
     return h("div", h("h3", algorithm), rows.length ? h("ol.rows", rows) : empty("Nothing to list."));

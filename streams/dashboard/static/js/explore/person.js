@@ -2,7 +2,7 @@
 
 import { ask, publish } from "../api.js";
 
-const HISTORY = 100;
+export const HISTORY = 100;
 
 /** A null `user_id` is an anonymous visitor. Unless `stores`, ratings only ride along with the queries. */
 export function person(user_id, stores) {

@@ -3,13 +3,24 @@
 import { h } from "../dom.js";
 import { exact, short, signed } from "../format.js";
 import { empty, itemLink, keyed, table, titleOf } from "../parts.js";
-import { signalName } from "../words.js";
+
+// The blend explains itself by families of signals. Other algorithms' signals are shown by name.
+const FAMILIES = new Map([
+  ["popularity", "Popular right now"],
+  ["rating", "How it is rated"],
+  ["together", "Often chosen together"],
+  ["taste", "Rated alike"],
+  ["content", "Similar content"],
+  ["habit", "Fits their habits"],
+]);
+const signalName = (signal) => FAMILIES.get(signal) ?? signal;
 
 /** Up to five ratings that span the scale, in round steps where it has them. */
-export function ratingSteps(scale) {
+function ratingSteps(scale) {
   if (!scale) return [];
   const [low, high] = scale;
-  const steps = (n, first) => Array.from({ length: n }, (_, at) => first + ((high - first) * at) / Math.max(n - 1, 1));
+  const steps = (n, first) =>
+    Array.from({ length: n }, (_, at) => first + ((high - first) * at) / Math.max(n - 1, 1));
   if (Number.isInteger(low) && Number.isInteger(high) && high - low < 5) return steps(high - low + 1, low);
   return steps(5, low >= 0 && low <= high / 5 ? high / 5 : low);
 }
@@ -29,7 +40,11 @@ function reasons({ explanation, source, score }) {
   let summary = helping.length ? signalName(helping[0].signal) : "No personal signal";
   if (items.length) summary = `Because of ${items.join(" and ")}`;
   if (source !== "hybrid") summary = `Filled in by ${source}`;
-  const row = (share) => [signalName(share.signal), share.item_id != null && titleOf(share), signed(share.contribution)];
+  const row = (share) => [
+    signalName(share.signal),
+    share.item_id != null && titleOf(share),
+    signed(share.contribution),
+  ];
   const rows = [...shares.map(row), [h("strong", "Score"), "", h("strong", short(score))]];
   return h("details", h("summary", summary), table(["Signal", "From", "Share"], rows));
 }
@@ -38,12 +53,22 @@ function movement(item, place, before) {
   if (!before.length) return null;
   const was = before.findIndex((other) => other.item_id === item.item_id);
   if (was < 0) return h("span.move.good", "new");
-  return was !== place && h(was > place ? "span.move.good" : "span.move", `${was > place ? "↑" : "↓"} ${Math.abs(was - place)}`);
+  return (
+    was !== place &&
+    h(was > place ? "span.move.good" : "span.move", `${was > place ? "↑" : "↓"} ${Math.abs(was - place)}`)
+  );
 }
 
 export function recommendations(items, before, scale, rate) {
   if (!items.length) return empty("There is no item left that this user has not seen.");
   const row = (item, place) =>
-    h("li", h("div.grows", h("div.line", itemLink(item), movement(item, place, before)), reasons(item)), buttons(item, scale, rate));
-  return h("ol.rows.ranked.recommendations", items.map((item, place) => keyed(item.item_id, row(item, place))));
+    h(
+      "li",
+      h("div.grows", h("div.line", itemLink(item), movement(item, place, before)), reasons(item)),
+      buttons(item, scale, rate),
+    );
+  return h(
+    "ol.rows.ranked.recommendations",
+    items.map((item, place) => keyed(item.item_id, row(item, place))),
+  );
 }

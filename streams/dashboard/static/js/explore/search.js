@@ -9,22 +9,46 @@ const TYPING_PAUSE_MS = 150;
 
 async function matches(text) {
   const params = { text, n: 10 };
-  const [{ users }, { items }] = await Promise.all([ask("search_users", params), ask("search_items", params)]);
-  const userRow = (user) => h("li", h("span.grows", userLink(user.user_id)), h("small", counted(user.items, "item")));
+  const [{ users }, { items }] = await Promise.all([
+    ask("search_users", params),
+    ask("search_items", params),
+  ]);
+  const userRow = (user) =>
+    h("li", h("span.grows", userLink(user.user_id)), h("small", counted(user.items, "item")));
   const itemRow = (item) =>
-    h("li", h("span.grows", itemLink(item)), h("small", [...item.categories.slice(0, 2), counted(item.users, "user")].join(" · ")));
+    h(
+      "li",
+      h("span.grows", itemLink(item)),
+      h("small", [...item.categories.slice(0, 2), counted(item.users, "user")].join(" · ")),
+    );
   const list = (rows, noun) =>
-    rows.length ? h("ul.rows", rows) : empty(text ? `No ${noun} matches.` : `No ${noun}s yet. They come with the first event.`);
+    rows.length
+      ? h("ul.rows", rows)
+      : empty(text ? `No ${noun} matches.` : `No ${noun}s yet. They come with the first event.`);
   return [
-    card("Users", text ? "by the start of their id" : "pick one to see their list", list(users.map(userRow), "user")),
+    card(
+      "Users",
+      text ? "by the start of their id" : "pick one to see their list",
+      list(users.map(userRow), "user"),
+    ),
     card("Items", text ? "by id or title" : "the most used", list(items.map(itemRow), "item")),
   ];
 }
 
 export function searchView() {
-  const input = h("input", { type: "search", placeholder: "Find a user or an item", ariaLabel: "Find a user or an item", maxLength: 500 });
+  const input = h("input", {
+    type: "search",
+    placeholder: "Find a user or an item",
+    ariaLabel: "Find a user or an item",
+    maxLength: 500,
+  });
   const results = h("div.halves");
-  const form = h("form.search", { role: "search" }, input, h("a.button", { href: explore({ visitor: "" }) }, "Try as a new visitor"));
+  const form = h(
+    "form.search",
+    { role: "search" },
+    input,
+    h("a.button", { href: explore({ visitor: "" }) }, "Try as a new visitor"),
+  );
   let view, timer;
 
   async function search() {
@@ -45,7 +69,9 @@ export function searchView() {
     results.querySelector("a")?.click();
   };
   // A link to what is already open changes no address, and must still close the results.
-  results.onclick = ({ target }) => target.href === location.href && reset(view);
+  results.onclick = ({ target }) => {
+    if (target.href === location.href) reset(view);
+  };
 
   /** Clears the box. `under` is what the results stand in for while there is a search. */
   function reset(under) {

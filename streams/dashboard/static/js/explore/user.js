@@ -5,19 +5,26 @@ import { h } from "../dom.js";
 import { ago, exact } from "../format.js";
 import { card, empty, itemLink, load, reorder, titleOf, toast, userLink, verdict } from "../parts.js";
 import { comparison } from "./comparison.js";
-import { person } from "./person.js";
+import { HISTORY, person } from "./person.js";
 import { recommendations } from "./recommendations.js";
 
 function historyList(entries, now) {
   if (!entries.length) return empty("Nothing yet. Rate an item, and the list becomes personal.");
-  const when = ({ tried, timestamp }) => (tried ? "not stored" : timestamp == null ? "undated" : ago(now - timestamp));
-  const row = (entry) => h("li", h("span.grows", itemLink(entry)), h("small", when(entry)), verdict(entry.rating));
+  const when = ({ tried, timestamp }) =>
+    tried ? "not stored" : timestamp == null ? "undated" : ago(now - timestamp);
+  const row = (entry) =>
+    h("li", h("span.grows", itemLink(entry)), h("small", when(entry)), verdict(entry.rating));
   return h("ul.rows.events", entries.map(row));
 }
 
 async function neighbours(user_id) {
   const { users } = await ask("similar_users", { user_id, n: 4 });
-  return users.length > 0 && [h("span.muted", "Similar users"), users.map((user) => h("span.tag", userLink(user.user_id)))];
+  return (
+    users.length > 0 && [
+      h("span.muted", "Similar users"),
+      users.map((user) => h("span.tag", userLink(user.user_id))),
+    ]
+  );
 }
 
 /** `current()` gives the latest frame. */
@@ -58,7 +65,11 @@ export function userView(id, current) {
 
   function rate(item, rating) {
     const place = shown.indexOf(item);
-    const undo = h("button", { type: "button", onclick: () => change(() => who.undo(item), place, "Undone.") }, "Undo");
+    const undo = h(
+      "button",
+      { type: "button", onclick: () => change(() => who.undo(item), place, "Undone.") },
+      "Undo",
+    );
     const done = rating == null ? `Viewed ${titleOf(item)}` : `Rated ${titleOf(item)} ${exact(rating)}`;
     change(() => who.rate(item, rating), place, h("span.grows", done), undo);
   }
@@ -70,7 +81,7 @@ export function userView(id, current) {
   return h(
     "div.page",
     h("header.subject", h("h1", { tabIndex: -1, dir: "auto" }, id ?? "A new visitor"), similar),
-    h("div.split", card("Recommendations", note, list), card("History", "newest first", history)),
+    h("div.split", card("Recommendations", note, list), card("History", `the newest ${HISTORY}`, history)),
     card("Algorithms side by side", "marked: also in the hybrid’s top 10", others),
   );
 }

@@ -1,7 +1,7 @@
 // The lists of the overview.
 
 import { h } from "../dom.js";
-import { ago, bytes, compact, counted, duration, whole } from "../format.js";
+import { ago, bytes, counted, duration, tally, whole } from "../format.js";
 import { empty, itemLink, keyed, table, userLink, verdict } from "../parts.js";
 
 export function trending(items) {
@@ -11,9 +11,12 @@ export function trending(items) {
       "li",
       h("div.grows", itemLink(item), h("small", item.categories.join(" · "))),
       h("progress", { max: items[0].score, value: item.score, ariaHidden: "true" }),
-      h("span.figure", compact(item.score)),
+      h("span.figure", tally(item.score)),
     );
-  return h("ol.rows.ranked.trending", items.map((item) => keyed(item.item_id, row(item))));
+  return h(
+    "ol.rows.ranked.trending",
+    items.map((item) => keyed(item.item_id, row(item))),
+  );
 }
 
 function action({ type, rating }) {
@@ -42,13 +45,20 @@ function state({ problem, ready, age }) {
 function duty(process) {
   if (process.role === "ingest") return `Reads ${counted(process.partitions, "partition")}`;
   if (!process.lease) return "Answers queries";
-  return process.write_back_age > 5 ? `Writes back, ${duration(process.write_back_age)} late` : "Answers, writes back";
+  return process.write_back_age > 5
+    ? `Writes back, ${duration(process.write_back_age)} late`
+    : "Answers, writes back";
 }
 
 export function processes(frame) {
   if (!frame.processes.length) return empty("No process has reported to Redis.");
   const row = (process) => [
-    [h("span.tag", process.role), " ", process.name, process.name === frame.worker && h("span.muted", " (this one)")],
+    [
+      h("span.tag", process.role),
+      " ",
+      process.name,
+      process.name === frame.worker && h("span.muted", " (this one)"),
+    ],
     state(process),
     duty(process),
     whole(process.events_behind ?? process.lag),
@@ -58,12 +68,16 @@ export function processes(frame) {
 }
 
 export function deadLetters({ dead_letters: letters, time }) {
-  if (!letters.length) return empty("None. A Kafka message that is no valid event would show here, with the reason.");
+  if (!letters.length)
+    return empty("None. A Kafka message that is no valid event would show here, with the reason.");
   const row = (letter) =>
     h(
       "li",
       h("div.grows", h("span.bad", letter.reason), h("code", letter.payload || "(empty)")),
-      h("small", `${letter.topic}, partition ${letter.partition}, offset ${letter.offset} · ${ago(time - letter.time)}`),
+      h(
+        "small",
+        `${letter.topic}, partition ${letter.partition}, offset ${letter.offset} · ${ago(time - letter.time)}`,
+      ),
     );
   return h("ul.rows.letters", letters.map(row));
 }

@@ -2,7 +2,7 @@
 
 import { timeChart } from "../charts.js";
 import { h, refill } from "../dom.js";
-import { compact, duration, rate, whole } from "../format.js";
+import { duration, rate, tally } from "../format.js";
 import { card } from "../parts.js";
 
 const METRICS = [
@@ -22,10 +22,10 @@ const METRICS = [
     title: "Lag",
     note: "events waiting",
     series: [
-      { key: "worker_lag", label: "worker", color: "accent" },
-      { key: "kafka_lag", label: "Kafka", color: "third", optional: true },
+      { key: "worker_lag", label: "for workers", color: "accent" },
+      { key: "kafka_lag", label: "in Kafka", color: "third", optional: true },
     ],
-    format: (value) => (value < 10_000 ? whole(value) : compact(value)),
+    format: tally,
   },
   {
     title: "Freshness",
@@ -54,7 +54,10 @@ export function metricCards() {
     function show(points) {
       const last = points.at(-1) ?? {};
       const shown = series.filter(({ key, optional }) => !optional || last[key] != null);
-      refill(values, shown.map(({ key, label, color }) => h(`span.${color}`, h("strong", format(last[key])), " ", label)));
+      refill(
+        values,
+        shown.map(({ key, label, color }) => h(`span.${color}`, h("strong", format(last[key])), " ", label)),
+      );
       chart.show(points);
     }
     return { element: card(title, note, values, chart.element), show };

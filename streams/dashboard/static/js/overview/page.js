@@ -8,8 +8,8 @@ import { metricCards } from "./metrics.js";
 import { welcome } from "./welcome.js";
 
 export function overviewPage() {
-  const [greeting, size, trends, latest, workers, letters] = ["div", "dl.card.figures", "div", "div", "div.scrolls", "div"].map((tag) => h(tag));
-  const letterCount = h("span");
+  const [greeting, size, trends, latest] = [h("div"), h("dl.card.figures"), h("div"), h("div")];
+  const [workers, letters, letterCount] = [h("div.scrolls"), h("div"), h("span")];
   const metrics = metricCards();
   const element = h(
     "div.page",
@@ -18,12 +18,15 @@ export function overviewPage() {
     size,
     h(
       "div.split",
-      h("div.metrics", metrics.map((metric) => metric.element)),
+      h(
+        "div.metrics",
+        metrics.map((metric) => metric.element),
+      ),
       card("Trending", "users, fading with time", trends),
     ),
     h(
       "div.split",
-      h("div.page", card("Processes", "", workers), card("Dead letters", letterCount, letters)),
+      h("div.stack", card("Processes", "", workers), card("Dead letters", letterCount, letters)),
       card("Latest events", "newest first", latest),
     ),
   );
@@ -31,14 +34,17 @@ export function overviewPage() {
   function update(frame) {
     const { model } = frame;
     refill(greeting, frame.events === 0 && welcome(frame));
-    refill(size, figures({
-      Users: whole(model.users),
-      Items: whole(model.items),
-      Ratings: whole(model.ratings),
-      Interactions: whole(model.interactions),
-      "Item pairs": whole(model.pairs),
-      "Redis memory": bytes(frame.redis_bytes),
-    }));
+    refill(
+      size,
+      figures({
+        Users: whole(model.users),
+        Items: whole(model.items),
+        Ratings: whole(model.ratings),
+        Interactions: whole(model.interactions),
+        "Item pairs": whole(model.pairs),
+        "Redis memory": bytes(frame.redis_bytes),
+      }),
+    );
     for (const metric of metrics) metric.show(frame.points);
     reorder(trends, () => refill(trends, trending(frame.trending)));
     refill(latest, latestEvents(frame.latest));

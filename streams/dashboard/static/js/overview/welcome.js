@@ -16,7 +16,9 @@ export function welcome({ topic }) {
       "div.steps",
       step("Send a rating", `curl ${new URL("api/events", location.href)}${key} \\\n  -d '${EVENT}'`),
       step("Load a file", "slopestream publish ratings.csv"),
-      topic ? step(`Produce to the Kafka topic ${topic}`, EVENT) : step("See it with invented data", "slopestream demo"),
+      topic
+        ? step(`Produce to the Kafka topic ${topic}`, EVENT)
+        : step("See it with invented data", "slopestream demo"),
     ),
   );
 }

@@ -1,1 +1,0 @@
-export const signalName = (signal) => signal.replaceAll("_", " ");
