@@ -55,7 +55,7 @@ def export(store: Store, file: BinaryIO) -> Summary:
         with reading(f"segment {segment.name} of the {segment.kind}"):
             size += _write(file, check(present(segment, values.get(segment.name))))
     for _, entry in records:
-        size += _write(file, replace(entry, spans=(), needs_generation=0).encode())
+        size += _write(file, replace(entry, spans=(), erased=0, needs_generation=0).encode())
     return Summary(len(manifest.segments), size, progress.events)
 
 
@@ -100,7 +100,7 @@ def _restore(store: Store, draft: Draft, file: BinaryIO) -> Summary:
     events = progress.events
     for entry in map(Entry.decode, bodies):
         log.append(namespace, new_token(), entry, (), limit=2**53, urgent=True)
-        events += len(entry.batch) + entry.erased
+        events += len(entry.batch)
     if header["dead_letters"]:
         namespace.call("RPUSH", "dead", *header["dead_letters"])
     if progress.offsets:

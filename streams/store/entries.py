@@ -81,5 +81,6 @@ def urgent_part(batch: Batch) -> Batch:
 def is_urgent(batch: Batch) -> bool:
     """Whether a batch holds nothing but its urgent part."""
     return bool((batch.value >= DELETE).all()) and all(
-        item.hidden and item.title is item.categories is item.tags is None for item in batch.catalog
+        item.hidden and (item.title, item.categories, item.tags) == (None, None, None)
+        for item in batch.catalog
     )

@@ -56,7 +56,12 @@ class LedgerTables:
     def compact(self, seconds: float) -> bool:
         """Merge what is due, for about so much CPU time. True if that was all."""
         deadline = time.thread_time() + seconds
-        return all(time.thread_time() < deadline for table in self._all for _ in table.compact())
+        for table in self._all:
+            for merge in table.due():
+                if time.thread_time() > deadline:
+                    return False
+                merge()
+        return True
 
     def clear(self) -> None:
         for table in self._all:

@@ -1,5 +1,6 @@
 """The manifest: which segments make up the statistics, and how much of the log they hold."""
 
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from streams.store.namespace import Meta, Namespace, Script
 from streams.store.positions import Offsets, entry_id
 
 _READ = Script("segments", "return {redis.call('HGETALL', meta), redis.call('HGETALL', segments)}")
+_FIRST_STATE: dict[str, Any] = {"offsets": {}, "clock": [], "count": 0}
 
 
 class Segment(NamedTuple):
@@ -58,15 +60,14 @@ class Manifest:
     @classmethod
     def read(cls, namespace: Namespace) -> "Manifest":
         stored, listed = namespace.run(_READ)
-        if not stored:
-            raise ChainBroken("Redis was emptied", lost=True)
         fields = {name.decode(): value for name, value in zip(stored[::2], stored[1::2], strict=True)}
-        meta = namespace.parse_meta(fields)
+        if not (meta := namespace.parse_meta(fields)):
+            raise ChainBroken("Redis was emptied", lost=True)
         with reading("the manifest"):
             link = Link(
                 entry_id(fields["written"]), fields["written_token"].decode(), int(fields["written_bytes"])
             )
-            state = unpack(fields["state"]) if "state" in fields else {"offsets": {}, "clock": [], "count": 0}
+            state = unpack(fields["state"]) if "state" in fields else deepcopy(_FIRST_STATE)
             weights = unpack(fields["weights"])["weights"] if "weights" in fields else None
             progress = Progress(link, int(fields.get("written_events", 0)), state["offsets"], weights)
             segments = sorted(Segment(*orjson.loads(text)) for text in listed[1::2])

@@ -12,7 +12,7 @@ from redis import exceptions
 
 from streams.connection import REDIS_ERRORS, Connection, server_info
 from streams.errors import SlopestreamError, Unavailable
-from streams.store.errors import Full
+from streams.store.errors import Full, reading
 
 FORMAT = 1
 
@@ -40,7 +40,7 @@ class Script:
 _CREATE = Script(
     "",
     """
-if redis.call('EXISTS', meta) == 1 then return 0 end
+if redis.call('HEXISTS', meta, 'format') == 1 then return 0 end
 even_when_full()
 return redis.call('HSET', meta, unpack(ARGV))
 """,
@@ -108,18 +108,20 @@ class Namespace:
             )
 
     def meta(self) -> Meta | None:
-        fields = self.fields("meta")
-        return self.parse_meta(fields) if fields else None
+        return self.parse_meta(self.fields("meta"))
 
-    def parse_meta(self, fields: dict[str, bytes]) -> Meta:
-        if int(fields["format"]) > FORMAT:
-            raise SlopestreamError(
-                f"namespace {self.name} has format {int(fields['format'])} and this version "
-                f"reads up to {FORMAT}; upgrade Slopestream"
-            )
-        feed = Feed(**orjson.loads(fields["feed"])) if "feed" in fields else None
-        salt = bytes.fromhex(fields["salt"].decode())
-        return Meta(fields["epoch"].decode(), int(fields["max_history"]), salt, feed)
+    def parse_meta(self, fields: dict[str, bytes]) -> Meta | None:
+        if "format" not in fields:
+            return None
+        with reading(f"the record of namespace {self.name}"):
+            if int(fields["format"]) > FORMAT:
+                raise SlopestreamError(
+                    f"namespace {self.name} has format {int(fields['format'])} and this version "
+                    f"reads up to {FORMAT}; upgrade Slopestream"
+                )
+            feed = Feed(**orjson.loads(fields["feed"])) if "feed" in fields else None
+            salt = bytes.fromhex(fields["salt"].decode())
+            return Meta(fields["epoch"].decode(), int(fields["max_history"]), salt, feed)
 
     def create(self, max_history: int, feed: Feed | None) -> None:
         """Start an empty namespace, unless there is one."""

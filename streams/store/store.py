@@ -180,8 +180,12 @@ class Store:
         self._reports.drop(f"{role} {name}")
 
     def reports(self, role: str | None = None) -> list[Report]:
-        found = [(*key.split(" ", 1), age, figures) for key, age, figures in self._reports.read()]
-        return [Report(*fields) for fields in found if role in (None, fields[0])]
+        found = []
+        for key, age, figures in self._reports.read():
+            own_role, _, name = key.partition(" ")
+            if role in (None, own_role):
+                found.append(Report(own_role, name, age, figures))
+        return found
 
     def alert(self, name: str, message: str, seconds: float = ALERT_SECONDS) -> None:
         """Show a message in `status` and the metrics. It replaces the last one of that name."""

@@ -6,7 +6,8 @@ waits in a stack of *recent* segments that span all keys, until there is enough 
 """
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import pairwise
 from typing import Generic
 
@@ -77,12 +78,12 @@ class TableWriter(Table[Part]):
             self._draft.drop(stack)
         self.recent, self.blocks = [], {}
 
-    def compact(self) -> Iterator[None]:
-        """Do the merging that is due, with a pause after each piece, where the caller may stop."""
+    def due(self) -> Iterator[Callable[[], None]]:
+        """The merges that are due, the most pressing first. Do each before asking for the next."""
         if sum(segment.weight for segment in self.recent) >= self._worth_handing_out():
-            yield self._hand_out_recent()
+            yield self._hand_out_recent
         elif len(self.recent) > STACK_HEIGHT:
-            yield self._shorten(self.recent, None)
+            yield partial(self._shorten, self.recent, None)
 
         def growth(low: int) -> float:
             base, *changes = self.blocks[low]
@@ -90,9 +91,9 @@ class TableWriter(Table[Part]):
 
         for low in sorted(self.blocks, key=growth, reverse=True):
             if growth(low) > OUTGROWN:
-                yield self._rewrite(low)
+                yield partial(self._rewrite, low)
             elif len(self.blocks[low]) > STACK_HEIGHT:
-                yield self._shorten(self.blocks[low], low)
+                yield partial(self._shorten, self.blocks[low], low)
 
     def _worth_handing_out(self) -> int:
         return min(SHARE_WEIGHT * max(len(self.blocks), 1), RECENT_WEIGHT)
@@ -120,7 +121,7 @@ class TableWriter(Table[Part]):
         middles = ends.searchsorted(ends[-1] * np.arange(1, pieces) // pieces)
         cuts = sorted({0, *keys.searchsorted(keys[middles]).tolist(), len(keys)})  # never within one key
         for start, end in pairwise(cuts):
-            block = int(keys[start]) if start else min(low, int(keys[0]))
+            block = _boundary(*keys[start - 1 : start + 1].tolist()) if start else min(low, int(keys[0]))
             self.blocks[block] = [self._put(block, self.kind.take(part, slice(start, end)))]
 
     def _shorten(self, stack: list[Segment], block: int | None) -> None:
@@ -143,3 +144,9 @@ class TableWriter(Table[Part]):
         parts = [decode_segment(self.kind, segment, values.get(segment.name)) for segment in segments]
         self._draft.drop(segments)
         return parts
+
+
+def _boundary(below: int, key: int) -> int:
+    """The roundest number in (below, key]. The key itself could outlive its user as a hash of their id."""
+    bits = (below ^ key).bit_length() - 1
+    return key >> bits << bits if (below < 0) == (key < 0) else 0

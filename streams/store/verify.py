@@ -99,6 +99,6 @@ def _differences(left: Iterable[Piece], right: Iterable[Piece]) -> Iterator[Arra
                 cut = keys.searchsorted(until, "right")
                 heads.append(np.vstack([keys[:cut], sums[:, :cut]]))
                 held[side] = (keys[cut:], sums[:, cut:]) if cut < len(keys) else next(streams[side], None)
-        if len(heads) == 1 or not np.array_equal(*heads):
+        if len(heads) == 1 or not np.array_equal(heads[0], heads[1]):
             rows, counts = np.unique(np.hstack(heads), axis=1, return_counts=True)
             yield np.unique(rows[0, counts == 1])

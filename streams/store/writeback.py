@@ -47,10 +47,10 @@ class Writer:
         self._compacted = False
         self.collect()  # what an earlier writer left
 
-    def write_back(self, until: EntryId | None = None) -> int:
+    def write_back(self, until: EntryId | None = None, most_events: int = ROUND_EVENTS) -> int:
         """One round, over the log up to an entry. Returns how many entries it took."""
         self.backlog.fill()
-        records = self.backlog.take(ROUND_EVENTS, until)
+        records = self.backlog.take(min(most_events, ROUND_EVENTS), until)
         started = time.thread_time()
         if records:
             self.stage(records)

@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 FEWEST_EVENTS, MOST_EVENTS = 100, 200_000
 IDLE_SECONDS = 0.5  # between checks of the chain
 APPLY_SECONDS, LOAD_SECONDS = 120, 3600  # beyond which it counts as a stall
+LOAD_ATTEMPTS = 3  # in a row, beyond which it counts as one too
 WEIGHTS_SECONDS = 2
 WEIGHTS_EVENTS = 5_000  # a batch this large shares what it taught at once
 
@@ -42,6 +43,7 @@ class Follower:
         self._leads = leads
         self._patience = max(2 * store.settings.lease_seconds, 4 * IDLE_SECONDS)
         self._on_chain = False
+        self._attempts = 0
         self._unmeasured = 0  # events since memory was measured
         self._shared_at, self._shared_version = 0.0, 0
 
@@ -67,10 +69,11 @@ class Follower:
 
     def _lose_chain(self, broken: ChainBroken) -> None:
         self._on_chain = False
-        logger.warning("Loading again: %s", broken)
+        self.watchdog.failed(broken, self._patience)
         if broken.lost:
             with suppress(SlopestreamError):
                 self._store.report_loss(str(broken))
+        self._stopping.wait(min(0.1 * self._attempts, self._patience))
 
     def _refuse(self, error: SlopestreamError) -> None:
         """Only an operator can mend this; look again now and then."""
@@ -84,7 +87,8 @@ class Follower:
     def _load(self) -> None:
         config = self._store.config()
         self._store.namespace.check_server()
-        if not self.watchdog.problem():
+        self._attempts += 1
+        if self._attempts <= LOAD_ATTEMPTS and not self.refusal:
             self.watchdog.expect(LOAD_SECONDS)
         if not self.loads:
             warm_up()
@@ -101,8 +105,9 @@ class Follower:
         while self._memory.full and not mirror.apply_urgent(0):
             pass
         self.mirror, self.refusal, self._on_chain = mirror, None, True
-        self.loads += 1
+        self.loads, self._attempts = self.loads + 1, 0
         self._announce(mirror)
+        self._store.clear_alert("damaged")  # every segment has just been read
 
     def _follow(self, mirror: Mirror, wait: float) -> None:
         if self._memory.full:

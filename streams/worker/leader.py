@@ -20,6 +20,7 @@ LONGEST_PERIOD = 1.0  # between rounds, while they are cheap
 LONGEST_PAUSE = 10.0  # and when they are not
 LONGEST_KEEP = 20.0  # of the log; with a pause and a round, this bounds how long erasure takes
 ROUND_SECONDS = 600  # beyond which it counts as a stall
+ROUND_EVENT_BYTES = 2_000  # of free memory, for each event in a round
 LAST_ROUND_BYTES = 2**20  # of the log, that are still written back when stopping
 
 
@@ -104,7 +105,7 @@ class Leader:
     def _round(self, writer: Writer, starved: bool) -> None:
         if not starved:
             # Never beyond our own model: what is stored must fit in a worker's memory.
-            writer.write_back(until=self._follower.position.entry)
+            writer.write_back(self._follower.position.entry, self._memory.room // ROUND_EVENT_BYTES)
         if starved or self._memory.full:
             writer.write_urgent()
 

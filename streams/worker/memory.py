@@ -31,9 +31,13 @@ class Memory:
                 f"{self.limit / 2**20:,.0f} MiB and takes no more events; give it more memory"
             )
 
+    @property
+    def room(self) -> int:
+        return self.limit - self.used
+
     def room_for_events(self, max_history: int) -> int:
         """How many surely fit: each may make a new pair with a whole history."""
-        return (self.limit - self.used) // (PAIR_BYTES * max_history)
+        return self.room // (PAIR_BYTES * max_history)
 
     def room_for_second_model(self) -> bool:
         self.measure()

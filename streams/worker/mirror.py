@@ -7,10 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from recsys_core.recommender import Recommender
-
 from recsys_core.batch import Batch
 from recsys_core.config import Config
+from recsys_core.recommender import Recommender
 from streams.errors import SlopestreamError
 from streams.store.entries import is_urgent, urgent_part
 from streams.store.erasure import without_forgotten
@@ -38,6 +37,7 @@ class Mirror:
         finally:
             loaded.set()
             reading.join()
+        self._first_state = self.recommender.learner.state()
         if self.progress.weights:
             self.recommender.adopt(self.progress.weights)
         self.freshness: float | None = None  # seconds from append to applied, for the last batch
@@ -93,6 +93,16 @@ class Mirror:
         if len(batch) > LATEST_EVENTS:
             batch = replace(batch.take(slice(-LATEST_EVENTS, None)), catalog=batch.catalog[-LATEST_EVENTS:])
         self._latest.append(batch)
+
+    def learning_figures(self) -> dict[str, Any]:
+        """The adopted weights and the live accuracy, without the bulk that only the learner needs."""
+        state = self.progress.weights or self._first_state
+        pinned = (
+            {name: self._first_state[name] for name in ("weights", "pinned")}
+            if self._first_state["pinned"]
+            else {}
+        )
+        return {name: state[name] for name in ("samples", "weights", "accuracy")} | {"pinned": False} | pinned
 
     def latest_events(self) -> list[dict[str, Any]]:
         """The newest first, less all that a forgetting covers."""

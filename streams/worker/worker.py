@@ -16,9 +16,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from recsys_core.recommender import Recommender
-
 from recsys_core.queries import Query
+from recsys_core.recommender import Recommender
 from streams.errors import SlopestreamError, Unavailable
 from streams.settings import Settings
 from streams.store import Store, log
@@ -150,7 +149,7 @@ class Worker:
             "memory_bytes": self._memory.used,
             "memory_limit": self._memory.limit,
             "reloads": max(self._follower.loads - 1, 0),
-            "learner": mirror and (mirror.progress.weights or mirror.recommender.learner.state()),
+            "learner": mirror and mirror.learning_figures(),
         }
 
     def _keep_beating(self) -> None:
