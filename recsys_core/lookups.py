@@ -77,9 +77,7 @@ def _titled(context: Context, text: str) -> Array:
     """The items whose title has, for each word of the text, one that starts with it."""
     matches = np.zeros(0, np.int32)
     for index, word in enumerate(set(words_of(text))):
-        items = context.tally.scores(
-            [Scores(found := context.features.with_word(word), np.zeros(len(found)))]
-        )[0]
+        items, _ = context.tally.distinct(context.features.with_word(word))
         matches = np.intersect1d(matches, items, assume_unique=True) if index else items
         if not len(matches):
             break

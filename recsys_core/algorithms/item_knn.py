@@ -12,6 +12,7 @@ from recsys_core.algorithms.similarity import (
     IMPUTED,
     MEASURES,
     NEEDS,
+    RANK_BITS,
     columns_of,
     compare,
     item_similarities,
@@ -20,14 +21,13 @@ from recsys_core.algorithms.similarity import (
 from recsys_core.algorithms.support import supported
 from recsys_core.arrays import Array
 from recsys_core.batch import RATING_UNIT
-from recsys_core.compiled import kernel
+from recsys_core.compiled import kernel, wide
 from recsys_core.ranking.algorithm import Algorithm, Estimate, Share
 from recsys_core.ranking.request import Request
 from recsys_core.ranking.top import Scores
 from recsys_core.state.layout import FIELDS
 from recsys_core.state.sums import RATED, TOTAL
 
-_BITS = 30  # of a similarity that decide which neighbours are nearest
 _CELLS = 2**17  # similarities at a time
 
 
@@ -47,7 +47,8 @@ def _fill(
 ) -> None:
     """The similarity of each rated item (a row) to each candidate (a column)."""
     for index in range(len(rated)):
-        read_cells(table, np.int64(rated[index]), items, NEEDS[measure], work, cells)
+        following = wide(rated[min(index + 1, len(rated) - 1)])
+        read_cells(table, wide(rated[index]), following, items, NEEDS[measure], work, cells)
         compare(measure, cells, own[index], others, population, shrinkage, out[index])
         for column in range(len(items) if measure == IMPUTED else 0):  # the others need a shared user
             if items[column] == rated[index]:
@@ -55,18 +56,21 @@ def _fill(
 
 
 @kernel
-def _keep_nearest(weights: Array, neighbors: int, ranks: Array, cuts: Array, counts: Array) -> None:
-    """Zero all but each column's highest positive weights. On a tie the earlier row stays."""
+def _average_nearest(
+    weights: Array, ratings: Array, neighbors: int, ranks: Array, cuts: Array, counts: Array, sums: Array
+) -> None:
+    """Zero all but each column's highest positive weights, and fill `sums` with their mean rating and total.
+
+    On a tie the earlier row stays.
+    """
     rows, columns = weights.shape
     for row in range(rows):
         for column in range(columns):
             weight = weights[row, column] if weights[row, column] > 0 else 0.0
-            weights[row, column], ranks[row, column] = weight, np.int32(weight * (2**_BITS - 1) + 0.25)
-    if rows <= neighbors:
-        return
+            weights[row, column], ranks[row, column] = weight, np.int32(weight * 2**RANK_BITS + 0.25)
     # Each column's cut is the highest rank that enough rows reach. Finding it bit by bit has no branches,
     # so all columns go at once.
-    for bit in range(_BITS - 1, -2, -1):
+    for bit in range(RANK_BITS if rows > neighbors else -2, -2, -1):
         step = np.int32(1 << max(bit, 0))
         for column in range(columns):
             counts[column] = 0
@@ -77,16 +81,24 @@ def _keep_nearest(weights: Array, neighbors: int, ranks: Array, cuts: Array, cou
             cuts[column] += step * (counts[column] >= neighbors)
     # The last round counted the rows above the cut. Those level with it take the places that are left.
     for row in range(rows):
+        rating = ratings[row]
         for column in range(columns):
             level = (ranks[row, column] == cuts[column]) & (counts[column] < neighbors)
             counts[column] += level
             weights[row, column] *= level | (ranks[row, column] > cuts[column])
+        for column in range(columns):
+            sums[0, column] += weights[row, column] * rating
+            sums[1, column] += weights[row, column]
+    for column in range(columns):
+        sums[0, column] /= sums[1, column]
 
 
-def _nearest(weights: Array, neighbors: int) -> Array:
-    cuts, counts = np.zeros((2, weights.shape[1]), np.int32)
-    _keep_nearest(weights, neighbors, np.empty(weights.shape, np.int32), cuts, counts)
-    return weights
+def _nearest_means(weights: Array, ratings: Array, neighbors: int) -> Array:
+    """Each column's mean rating, or NaN. `weights` is left with the weights that were used."""
+    (cuts, counts), sums = np.zeros((2, weights.shape[1]), np.int32), np.zeros((2, weights.shape[1]))
+    _average_nearest(weights, ratings, neighbors, np.empty(weights.shape, np.int32), cuts, counts, sums)
+    means: Array = sums[0]
+    return means
 
 
 class ItemKnn(Algorithm):
@@ -98,7 +110,7 @@ class ItemKnn(Algorithm):
             MEASURES[request.options.similarity or "euclidean"],
             self._ratings(request),
         )
-        items, _, support = self.context.tally.rows(self.model.pairs.table, rated, ratings, EVIDENCE[measure])
+        items, support = self.context.tally.counts(self.model.pairs.table, rated, EVIDENCE[measure])
         items = items.take(supported(request, items, support))
         if measure == IMPUTED and request.min_support == 1 and len(rated):  # defined with no shared user too
             items = np.flatnonzero(self.model.sums.item_windows[:, RATED]).astype(np.int32)
@@ -112,8 +124,8 @@ class ItemKnn(Algorithm):
     def estimate(self, request: Request, item: int) -> Estimate | None:
         options, (rated, ratings) = request.options, self._ratings(request)
         measure = MEASURES[options.similarity or "euclidean"]
-        similarities, users = item_similarities(self.model, item, rated, measure, options.shrinkage)
-        weights = _nearest(similarities.reshape(-1, 1), options.neighbors)[:, 0]
+        weights, users = item_similarities(self.model, item, rated, measure, options.shrinkage)
+        offset = float(_nearest_means(weights.reshape(-1, 1), ratings, options.neighbors)[0]) / RATING_UNIT
         used, mean = weights.nonzero()[0], float(self._means(request, np.array([item]))[0]) / RATING_UNIT
         if not len(used) or np.isnan(mean):
             return None
@@ -121,7 +133,7 @@ class ItemKnn(Algorithm):
         shares = Share.each("similar_item", parts, rated[used]) if options.explain else []
         if options.centered:
             shares.append(Share("item_mean", mean))
-        return Estimate(mean + float(parts.sum()), int(users.sum()), shares)
+        return Estimate(mean + offset, int(users.sum()), shares)
 
     def _ratings(self, request: Request) -> tuple[Array, Array]:
         """The rated items in the order that breaks ties, and their ratings less any means."""
@@ -156,6 +168,4 @@ class ItemKnn(Algorithm):
             np.empty((FIELDS, len(items))),
             weights,
         )
-        total = _nearest(weights, request.options.neighbors).sum(axis=0)
-        means: Array = np.einsum("r,rc->c", ratings, weights) / np.where(total, total, np.nan)
-        return means
+        return _nearest_means(weights, ratings, request.options.neighbors)

@@ -37,5 +37,5 @@ class Alike(Algorithm):
     def _comparable(self, item: int) -> Array:
         if self._measure == IMPUTED:  # defined between any two rated items, even with no shared rater
             return np.flatnonzero(self.model.sums.item_windows[:, RATED]).astype(np.int32)
-        row, counted = np.array([item], np.int32), EVIDENCE[self._measure]
-        return self.context.tally.rows(self.model.pairs.table, row, np.zeros(1), counted)[0]
+        row = np.array([item], np.int32)
+        return self.context.tally.counts(self.model.pairs.table, row, EVIDENCE[self._measure])[0]

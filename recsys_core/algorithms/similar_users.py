@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from recsys_core.algorithms.similarity import IMPUTED, columns_of, compare
+from recsys_core.algorithms.similarity import EVIDENCE, IMPUTED, columns_of, compare
 from recsys_core.arrays import Array
 from recsys_core.batch import INTERACTION
-from recsys_core.compiled import kernel
+from recsys_core.compiled import kernel, wide
 from recsys_core.ranking.request import Request
 from recsys_core.state.audiences import LENGTH, audience_of
 from recsys_core.state.layout import FIELDS, GAP, OTHER_SQUARES, OWN, OWN_SQUARES, PRODUCTS, RATERS, USERS
@@ -18,7 +18,7 @@ def _sum_shared(table: Array, window: Array, places: Array, users: Array, found:
     for index in range(found):
         places[users[index]] = index + 1
     for index in range(len(window)):
-        members, length = audience_of(table, np.int64(window[index].item))
+        members, length = audience_of(table, wide(window[index].item))
         a = float(window[index].value)
         for position in range(length):
             user, b = np.uint32(members[2 * position]), float(members[2 * position + 1])
@@ -43,13 +43,14 @@ def _sum_shared(table: Array, window: Array, places: Array, users: Array, found:
 def user_similarities(request: Request, measure: int, shrinkage: float = 0.0) -> tuple[Array, Array]:
     """Other users and their similarity to the request's, which is NaN where it is undefined."""
     model, window, (_, ratings) = request.context.model, request.window, request.ratings()
+    shared = window if EVIDENCE[measure] == USERS else window[window["value"] != INTERACTION]
     windows, table = model.sums.user_windows, model.audiences.table
     # The imputed distance is defined between any two raters, even if they share nothing.
     raters = np.flatnonzero(windows[:, RATED]) if measure == IMPUTED and len(ratings) else ()
-    room = min(len(raters) + int(table[window["item"], LENGTH].sum()), len(model.users))
+    room = min(len(raters) + int(table[shared["item"], LENGTH].sum()), len(model.users))
     users, sums = np.empty(room, np.int32), np.zeros((room, FIELDS))
     users[: len(raters)] = raters
-    found = _sum_shared(table, window, request.context.user_places, users, len(raters), sums)
+    found = _sum_shared(table, shared, request.context.user_places, users, len(raters), sums)
 
     users, sums, out = users[:found], np.ascontiguousarray(sums[:found].T), np.empty(found)
     own = np.array([len(window), len(ratings), ratings.sum(), np.square(ratings).sum()])

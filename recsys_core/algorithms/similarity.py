@@ -4,11 +4,10 @@ import numpy as np
 
 from recsys_core.arrays import Array
 from recsys_core.batch import RATING_UNIT
-from recsys_core.compiled import kernel
+from recsys_core.compiled import kernel, wide
+from recsys_core.ranking.tally import plane_address
 from recsys_core.state.layout import (
-    FIELD_SIZE,
     FIELDS,
-    FIRST_FIELD,
     GAP,
     OTHER_SQUARES,
     OWN,
@@ -16,12 +15,10 @@ from recsys_core.state.layout import (
     PRODUCTS,
     RATERS,
     USERS,
-    WORD,
-    WORDS,
 )
-from recsys_core.state.memory import address_of, int64s
+from recsys_core.state.memory import address_of, int64s, prefetch
 from recsys_core.state.model import Model
-from recsys_core.state.rows import DENSE, LAYOUT, SPAN, amount, field_of, find, plane_of, row_of
+from recsys_core.state.rows import DENSE, SPAN, amount, field_of, find, row_of
 from recsys_core.state.sums import COUNT, RATED, SQUARES, TOTAL
 
 COOCCURRENCE, TANIMOTO, COSINE, EUCLIDEAN, IMPUTED, PEARSON = range(6)
@@ -33,6 +30,7 @@ MEASURES = {
     "euclidean_imputed": IMPUTED,
     "pearson": PEARSON,
 }
+RANK_BITS = 29  # similarities that agree in so many bits tie
 DOUBT = 10.0  # how many shared users it takes for co-occurrence to be half believed
 
 
@@ -109,34 +107,33 @@ def compare(
 
 
 @kernel
-def read_cells(table: Array, a: int, items: Array, fields: int, work: Array, out: Array) -> None:
-    """Row a's sums for these items, a column each. `fields` has a bit for each field that is wanted."""
-    row, size = row_of(table, a), len(items)
+def read_cells(
+    table: Array, a: int, following: int, items: Array, fields: int, work: Array, out: Array
+) -> None:
+    """Row a's sums for these items, a column each. `fields` has a bit for each field that is wanted.
+
+    Meanwhile it fetches the same cells of the row that will be read next.
+    """
+    row, ahead, size = row_of(table, a), row_of(table, following), len(items)
     slots, words = int64s(address_of(work)), int64s(address_of(work) + size * 8)
-    if row[LAYOUT] == 0:
-        for field in range(FIELDS):
-            for b in range(size):
-                out[field, b] = 0
-        return
     if row[DENSE]:
         span = row[SPAN]
         for b in range(size):
             slots[b] = items[b] if items[b] < span else -1
     else:
         for b in range(size):
-            slots[b] = find(row, np.int64(items[b]))
-    layout = int64s(row[LAYOUT])
-    for word in range(layout[WORDS]):
-        plane, fetched = plane_of(row, word), False
-        for field in range(FIELDS):
-            if fields >> field & 1 and layout[FIRST_FIELD + field * FIELD_SIZE + WORD] == word:
-                # Side by side, the words can be unpacked many at a time.
-                for b in range(0 if fetched else size):
-                    words[b] = plane[slots[b]] if slots[b] >= 0 else 0
-                fetched = True
-                _, bias, shift, mask, lowest, factor = field_of(row, field)
+            slots[b] = find(row, wide(items[b]))
+    fetched = wide(-1)
+    for field in range(FIELDS):
+        if fields >> field & 1:
+            plane, bias, shift, mask, lowest, factor = field_of(row, field)
+            if plane_address(row, field) != fetched:  # side by side, the words can be unpacked many at a time
+                fetched, coming = plane_address(row, field), plane_address(ahead, field)
                 for b in range(size):
-                    out[field, b] = amount((words, bias, shift, mask, lowest, factor), b)
+                    prefetch(coming + slots[b] * 8)
+                    words[b] = plane[slots[b]] if slots[b] >= 0 else 0
+            for b in range(size):
+                out[field, b] = amount((words, bias, shift, mask, lowest, factor), b)
 
 
 def columns_of(sums: Array, numbers: Array) -> Array:
@@ -146,7 +143,7 @@ def columns_of(sums: Array, numbers: Array) -> Array:
 
 def cells_of(model: Model, item: int, others: Array, fields: int = _bits(RATERS, GAP)) -> Array:
     cells = np.empty((FIELDS, len(others)))
-    read_cells(model.pairs.table, item, others, fields, np.empty(2 * len(others), np.int64), cells)
+    read_cells(model.pairs.table, item, item, others, fields, np.empty(2 * len(others), np.int64), cells)
     return cells
 
 

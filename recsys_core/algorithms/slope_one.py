@@ -24,10 +24,10 @@ class SlopeOne(Algorithm):
 
     def rank(self, request: Request) -> Iterator[Scores]:
         tally, table, (rated, ratings) = self.context.tally, self.model.pairs.table, request.ratings()
-        items, totals, weights = tally.rows(table, rated, ratings, RATERS)
+        items, totals, weights = tally.votes(table, rated, ratings, plain=False)
         kept = supported(request, items, weights)
         if request.options.variant == "plain":
-            _, totals, weights = tally.rows(table, rated, ratings, RATERS, plain=True)  # in the same order
+            _, totals, weights = tally.votes(table, rated, ratings, plain=True)  # in the same order
         yield Scores(items.take(kept), totals.take(kept) / (weights.take(kept) * RATING_UNIT))
 
     def estimate(self, request: Request, item: int) -> Estimate | None:

@@ -6,7 +6,7 @@ from recsys_core.arrays import Array
 from recsys_core.compiled import kernel
 from recsys_core.ranking.request import Request
 
-SHARE_OF_BEST = 0.2
+SHARE_OF_BEST = 0.3
 
 
 @kernel
@@ -25,7 +25,7 @@ def _best_of_others(items: Array, support: Array, own: Array, places: Array) -> 
 def supported(request: Request, items: Array, support: Array) -> Array:
     """The positions of the items that reach `min_support`.
 
-    By default that is a fifth of the best support of any item that the user does not have, so it suits
+    By default that is 30% of the best support of any item that the user does not have, so it suits
     data of any size. Filters play no part in it, so they never reorder a list.
     """
     needed = request.min_support or SHARE_OF_BEST * _best_of_others(

@@ -33,4 +33,4 @@ class Trending(Leaderboard):
     def apply(self, items: Array) -> None:
         # An entry newer than now does not decay, so its item gains on the others with no event of its own.
         super().apply(np.union1d(items, np.array(self._ahead, np.int32)))
-        self._ahead = [item for item, _ in self.model.trends._ahead]
+        self._ahead = [item for item, _ in self.model.trends.ahead]

@@ -9,75 +9,68 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from recsys_core.algorithms.similar_users import user_similarities
-from recsys_core.algorithms.similarity import MEASURES
+from recsys_core.algorithms.similarity import MEASURES, RANK_BITS
 from recsys_core.algorithms.support import supported
 from recsys_core.arrays import Array
 from recsys_core.batch import INTERACTION, RATING_UNIT
-from recsys_core.compiled import helper, kernel
+from recsys_core.compiled import kernel, wide
 from recsys_core.ranking.algorithm import Algorithm, Estimate, Share
 from recsys_core.ranking.request import Request
 from recsys_core.ranking.top import Scores
-from recsys_core.state.histories import ENTRIES, FIRST_ENTRY
-from recsys_core.state.memory import ADDRESS, Pointer, int32s
+from recsys_core.state.audiences import LENGTH, audience_of
+from recsys_core.state.histories import entries_of
 from recsys_core.state.sums import RATED, TOTAL
 
 _NEAREST = 40  # users whose items make the default list
-_ROOM, _TOTAL, _WEIGHT = range(3)
-
-
-@helper
-def _window_of(table: Array, user: int, window: int) -> tuple[Pointer, int]:
-    """A user's newest entries and their number. Entry i has its item at [4 * i] and its value next."""
-    length = min(table[user, ENTRIES], window)
-    return int32s(
-        table[user, ADDRESS] + (table[user, FIRST_ENTRY] + table[user, ENTRIES] - length) * 16
-    ), length
 
 
 @kernel
 def _rated_items(table: Array, window: int, users: Array, out: Array) -> int:
     found = 0
     for index in range(len(users)):
-        entries, length = _window_of(table, np.int64(users[index]), window)
-        for position in range(length):
-            out[found] = entries[4 * position]
-            found += entries[4 * position + 1] != INTERACTION
+        entries = entries_of(table, wide(users[index]))
+        for position in range(max(len(entries) - window, 0), len(entries)):
+            out[found] = entries[position].item
+            found += entries[position].value != INTERACTION
     return found
 
 
 @kernel
 def _poll(
     table: Array,
-    window: int,
+    items: Array,
     users: Array,
     weights: Array,
     means: Array,
-    items: Array,
+    neighbors: int,
     places: Array,
-    votes: Array,
+    nearness: Array,
+    out: Array,
 ) -> None:
-    """Take each item's ratings from the users in turn, until its line of `votes` has no room for more."""
-    waiting = 0
-    for index in range(len(items)):
-        if votes[index, _ROOM]:
-            places[items[index]] = index + 1
-            waiting += 1
+    """Fill `out` with each item's mean rating among the first of `users` who rated it, and their number."""
     for index in range(len(users)):
-        if not waiting:
-            break
-        entries, length = _window_of(table, np.int64(users[index]), window)
-        for position in range(length):
-            item = np.uint32(entries[4 * position])
-            if places[item] and entries[4 * position + 1] != INTERACTION:
-                line = np.uint32(places[item] - 1)
-                votes[line, _TOTAL] += weights[index] * (entries[4 * position + 1] - means[index])
-                votes[line, _WEIGHT] += weights[index]
-                votes[line, _ROOM] -= 1
-                if not votes[line, _ROOM]:
-                    places[item] = 0
-                    waiting -= 1
+        places[users[index]] = len(users) - index
     for index in range(len(items)):
-        places[items[index]] = 0
+        members, length = audience_of(table, wide(items[index]))
+        for position in range(length):
+            place = places[np.uint32(members[2 * position])]
+            nearness[position] = place * (members[2 * position + 1] != INTERACTION)
+        # Bisect for a cut that just enough raters lie above. No two are equally near.
+        low, high, cut, above = 0, len(users), np.int32(0), np.int32(-1)
+        while low <= high and above != neighbors:
+            cut, above = np.int32((low + high) >> 1), np.int32(0)
+            for position in range(length):
+                above = np.int32(above + (nearness[position] > cut))
+            low, high = (cut + 1, high) if above > neighbors else (low, cut - 1)
+        total = weight = 0.0
+        for position in range(length):
+            if nearness[position] > cut:
+                user = len(users) - nearness[position]
+                total += weights[user] * (members[2 * position + 1] - means[user])
+                weight += weights[user]
+        out[0, index], out[1, index] = total / weight, above
+    for index in range(len(users)):
+        places[users[index]] = 0
 
 
 class UserKnn(Algorithm):
@@ -112,7 +105,9 @@ class UserKnn(Algorithm):
         positive = np.flatnonzero(weights > 0)
         users, weights = users.take(positive), weights.take(positive)
         # One integer holds both the similarity and the key that breaks its ties.
-        ranks = (weights * 2**30 + 0.25).astype(np.int64) << 32 | self.model.users.keys.take(users) >> 31
+        ranks = (weights * 2**RANK_BITS + 0.25).astype(np.int64) << 32 | self.model.users.keys.take(
+            users
+        ) >> 31
         order = (-ranks).argsort()
         return users.take(order), weights.take(order)
 
@@ -120,19 +115,17 @@ class UserKnn(Algorithm):
         """The items that these users rated, and how many of them rated each."""
         rated = np.empty(self.model.sums.user_windows[users, RATED].sum() + 1, np.int32)
         found = _rated_items(self.model.histories.table, self.model.config.max_history, users, rated)
-        items, _, raters = self.context.tally.scores([Scores(rated[:found], np.zeros(found))])
-        return items, raters
+        return self.context.tally.distinct(rated[:found])
 
     def _predict(self, request: Request, users: Array, weights: Array, items: Array) -> tuple[Array, Array]:
-        model, votes, means = self.model, np.zeros((len(items), 3)), np.zeros(len(users))
+        """Each item's rating, or NaN, and the number of neighbours behind it."""
+        table, means, out = self.model.audiences.table, np.zeros(len(users)), np.empty((2, len(items)))
         if request.options.centered:
-            sums = model.sums.user_windows.take(users, axis=0)
+            sums = self.model.sums.user_windows.take(users, axis=0)
             means = sums[:, TOTAL] / np.maximum(sums[:, RATED], 1)
-        votes[:, _ROOM] = room = np.minimum(model.sums.item_windows[items, RATED], request.options.neighbors)
-        window, places = model.config.max_history, self.context.item_places
-        _poll(model.histories.table, window, users, weights, means, items, places, votes)
-        offsets = votes[:, _TOTAL] / np.where(votes[:, _WEIGHT], votes[:, _WEIGHT] * RATING_UNIT, np.nan)
-        return self._own_mean(request) + offsets, room - votes[:, _ROOM]
+        places, work = self.context.user_places, np.empty(table[items, LENGTH].max(initial=0), np.int32)
+        _poll(table, items, users, weights, means, request.options.neighbors, places, work, out)
+        return self._own_mean(request) + out[0] / RATING_UNIT, out[1]
 
     def _own_mean(self, request: Request) -> float:
         """What is added back: nothing, or the user's mean, which is NaN without ratings."""

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import itemgetter
 
 from recsys_core.ranking.algorithm import Share
 from recsys_core.ranking.request import Request
@@ -28,7 +29,7 @@ class Explainer:
         items, catalog = self._model.items, self._model.catalog
         named: list[Reason] = []
         rest: defaultdict[str, float] = defaultdict(float)
-        for signal, contribution, item in sorted(shares, key=self._order):
+        for signal, contribution, item in sorted(shares, key=itemgetter(1), reverse=True):
             if len(named) < MOST_NAMED and contribution > 0 and item in self._liked:
                 named.append(Reason(signal, rounded(contribution), items.texts[item], catalog.title(item)))
             else:
@@ -36,7 +37,3 @@ class Explainer:
         if shown != raw:
             rest["clipping"] = shown - raw
         return named + [Reason(signal, rounded(total)) for signal, total in rest.items()]
-
-    def _order(self, share: Share) -> tuple[float, str, int]:
-        key = self._model.items.keys[share.item] if share.item >= 0 else 0
-        return -round(share.contribution, DECIMALS), share.signal, key

@@ -5,13 +5,25 @@ from collections.abc import Iterable
 import numpy as np
 
 from recsys_core.arrays import Array, grown
-from recsys_core.compiled import helper, kernel
+from recsys_core.compiled import helper, kernel, wide
 from recsys_core.ranking.top import Scores
-from recsys_core.state.layout import GAP
-from recsys_core.state.memory import ADDRESS, Pointer, int32s
-from recsys_core.state.rows import DENSE, SPAN, amount, count, field_of, item_at, keys_of, row_of
+from recsys_core.state.layout import FIELD_SIZE, FIRST_FIELD, GAP, RATERS, WORD
+from recsys_core.state.memory import ADDRESS, Pointer, int32s, int64s, prefetch
+from recsys_core.state.rows import (
+    CAPACITY,
+    DENSE,
+    LAYOUT,
+    SPAN,
+    amount,
+    count,
+    field_of,
+    item_at,
+    keys_of,
+    row_of,
+)
 
 LENGTH = 1  # in a table of lists, beside ADDRESS
+_STRIDE = 64  # slots
 
 
 @helper
@@ -20,21 +32,37 @@ def list_of(table: Array, number: int) -> tuple[Pointer, int]:
 
 
 @kernel
-def _collect(totals: Array, weights: Array, span: int, touched: int, numbers: Array, out: Array) -> int:
-    """Move out the sums of the first `touched` of `numbers`, and of all below `span`, leaving zeros."""
+def _list_touched(weights: Array, span: int, touched: int, numbers: Array) -> int:
+    """Make `numbers` hold each that has a weight once, those below `span` too. Returns how many."""
     found = 0
     for index in range(touched):
-        number = numbers[index]
-        numbers[found] = number
+        numbers[found] = number = numbers[index]
         found += number >= span
     for number in range(span):
         numbers[found] = number
         found += weights[number] != 0
-    for index in range(found):
-        at = np.uint32(numbers[index])
-        out[0, index], out[1, index] = totals[at], weights[at]
-        totals[at] = weights[at] = 0
     return found
+
+
+@kernel
+def _move_out(totals: Array, weights: Array, numbers: Array, out: Array) -> None:
+    for index in range(len(numbers)):
+        number = np.uint32(numbers[index])
+        out[0, index], out[1, index] = totals[number], weights[number]
+        totals[number] = weights[number] = 0
+
+
+@helper
+def plane_address(row: Pointer, field: int) -> int:
+    """The address of the plane that holds a field."""
+    word = int64s(row[LAYOUT])[FIRST_FIELD + field * FIELD_SIZE + WORD] if row[LAYOUT] else 0
+    return int(row[ADDRESS] + word * row[CAPACITY] * 8)
+
+
+@helper
+def _vote(gap: float, n: float, rating: float, plain: bool) -> tuple[float, float]:
+    total = gap + n * rating
+    return (total / max(n, 1.0), min(n, 1.0)) if plain else (total, n)
 
 
 @kernel
@@ -43,49 +71,56 @@ def _add_rows(
     rows: Array,
     ratings: Array,
     counted: int,
+    summed: int,
     plain: bool,
     totals: Array,
     weights: Array,
     numbers: Array,
-    out: Array,
-) -> int:
-    span = touched = np.int64(0)
+) -> tuple[int, int]:
+    """Returns how far the dense rows reach, and how many items of the others went into `numbers`."""
+    span = touched = wide(0)
     for index in range(len(rows)):
-        row, rating = row_of(table, np.int64(rows[index])), ratings[index]
-        users, gaps, slots = field_of(row, counted), field_of(row, GAP), row[SPAN]
-        span = max(span, slots * row[DENSE])
-        if row[DENSE] and not plain:
+        row, rating = row_of(table, wide(rows[index])), ratings[index]
+        counts, sums, slots = field_of(row, counted), field_of(row, summed), row[SPAN]
+        if not row[DENSE]:
+            keys = keys_of(row)
             for slot in range(slots):
-                n = float(count(users, slot))
-                totals[slot] += amount(gaps, slot) + n * rating
-                weights[slot] += n
+                item, n = np.uint32(item_at(keys, slot)), float(count(counts, slot))
+                numbers[touched] = item
+                touched += (weights[item] == 0) & (n > 0)
+                total, weight = _vote(amount(sums, slot), n, rating, plain)
+                totals[item] += total
+                weights[item] += weight
             continue
-        keys, dense = keys_of(row), row[DENSE]
-        for slot in range(slots):
-            item, n = np.uint32(slot if dense else item_at(keys, slot)), float(count(users, slot))
-            total = amount(gaps, slot) + n * rating
-            if plain:
-                total, n = total / max(n, 1.0), min(n, 1.0)
-            numbers[touched] = item
-            touched += (weights[item] == 0) & (n > 0)
-            totals[item] += total
-            weights[item] += n
-    return _collect(totals, weights, span, touched, numbers, out)
+        # Waiting for memory takes longer than adding, so the next row is fetched meanwhile.
+        following = row_of(table, wide(rows[min(index + 1, len(rows) - 1)]))
+        next_counts, next_sums = plane_address(following, counted), plane_address(following, summed)
+        span = max(span, slots)
+        for start in range(0, slots, _STRIDE):
+            for line in range(_STRIDE // 8):
+                prefetch(next_counts + start * 8 + line * 64)
+                prefetch(next_sums + start * 8 + line * 64)
+            for place in range(np.uint64(start), np.uint64(min(start + _STRIDE, slots))):
+                n = float(count(counts, wide(place)))
+                total, weight = _vote(amount(sums, wide(place)), n, rating, plain)
+                totals[place] += total
+                weights[place] += weight
+    return span, touched
 
 
 @kernel
 def _add_lists(
-    table: Array, lists: Array, amounts: Array, totals: Array, weights: Array, numbers: Array, out: Array
+    table: Array, lists: Array, amounts: Array, totals: Array, weights: Array, numbers: Array
 ) -> int:
-    touched = np.int64(0)
+    touched = 0
     for index in range(len(lists)):
-        members, length = list_of(table, np.int64(lists[index]))
+        members, length = list_of(table, wide(lists[index]))
         for position in range(length):
             numbers[touched] = member = np.uint32(members[position])
             touched += weights[member] == 0
             totals[member] += amounts[index]
             weights[member] += 1
-    return _collect(totals, weights, np.int64(0), touched, numbers, out)
+    return touched
 
 
 @kernel
@@ -102,44 +137,54 @@ def _add_scores(
 
 
 class Tally:
-    """Each method returns the numbers that it touched, their totals and their weights, as new arrays."""
+    """Each method returns the numbers that it touched, their totals and their weights."""
 
     def __init__(self) -> None:
         self._totals: Array = np.zeros(0)
         self._weights: Array = np.zeros(0)
         self._numbers: Array = np.zeros(0, np.int32)
-        self._out: Array = np.zeros((2, 0))
 
     def reserve(self, size: int) -> None:
         if size >= len(self._numbers):  # the kernels write one place ahead
             self._numbers = grown(self._numbers, size + 1)
             self._totals, self._weights = np.zeros((2, len(self._numbers)))
-            self._out = np.zeros((2, len(self._numbers)))
 
-    def rows(
-        self, table: Array, items: Array, ratings: Array, counted: int, plain: bool = False
-    ) -> tuple[Array, Array, Array]:
-        """Over the pair rows of rated items, with n the `counted` field: Σ(gap + n * rating) and Σn.
+    def votes(self, table: Array, items: Array, ratings: Array, plain: bool) -> tuple[Array, Array, Array]:
+        """Over the pair rows of rated items: Σ n (rating + deviation) and Σ n. If `plain`, each n is 1."""
+        return self._rows(table, items, ratings, RATERS, GAP, plain)
 
-        If `plain`, each cell with a count weighs one.
-        """
-        scratch = self._totals, self._weights, self._numbers, self._out
-        return self._result(_add_rows(table, items, ratings, counted, plain, *scratch))
+    def counts(self, table: Array, items: Array, field: int) -> tuple[Array, Array]:
+        """The items in these pair rows, and the sum of their USERS or RATERS."""
+        others, _, counts = self._rows(table, items, np.zeros(len(items)), field, field, False)
+        return others, counts
 
     def lists(self, table: Array, lists: Array, amounts: Array) -> tuple[Array, Array, Array]:
         """Add each list's amount to its members. The weight is how many lists hold the member."""
-        scratch = self._totals, self._weights, self._numbers, self._out
-        return self._result(_add_lists(table, lists, amounts, *scratch))
+        return self._take(_add_lists(table, lists, amounts, self._totals, self._weights, self._numbers))
 
     def scores(self, parts: Iterable[Scores]) -> tuple[Array, Array, Array]:
         """Add up scores, but for NaN. An item may come many times, and its weight says how many."""
-        touched, sums = 0, (self._totals, self._weights)
+        touched = 0
         try:
             for items, values, _ in parts:
-                touched = _add_scores(items, values, touched, *sums, self._numbers)
-        finally:
-            found = _collect(*sums, 0, touched, self._numbers, self._out)
-        return self._result(found)
+                touched = _add_scores(items, values, touched, self._totals, self._weights, self._numbers)
+        finally:  # so that an interrupted query leaves zeros too
+            result = self._take(touched)
+        return result
 
-    def _result(self, found: int) -> tuple[Array, Array, Array]:
-        return self._numbers[:found].copy(), self._out[0, :found].copy(), self._out[1, :found].copy()
+    def distinct(self, items: Array) -> tuple[Array, Array]:
+        """The items once each, and how often each came."""
+        found, _, times = self.scores([Scores(items, np.zeros(len(items)))])
+        return found, times
+
+    def _rows(
+        self, table: Array, items: Array, ratings: Array, counted: int, summed: int, plain: bool
+    ) -> tuple[Array, Array, Array]:
+        scratch = self._totals, self._weights, self._numbers
+        span, touched = _add_rows(table, items, ratings, int(counted), int(summed), plain, *scratch)
+        return self._take(_list_touched(self._weights, span, touched, self._numbers))
+
+    def _take(self, found: int) -> tuple[Array, Array, Array]:
+        numbers, out = self._numbers[:found].copy(), np.empty((2, found))
+        _move_out(self._totals, self._weights, numbers, out)
+        return numbers, out[0], out[1]
