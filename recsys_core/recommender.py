@@ -2,17 +2,20 @@
 
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from recsys_core import answers, lookups, queries
 from recsys_core.algorithms import ALGORITHMS
+from recsys_core.algorithms.hybrid.blend import Blend
+from recsys_core.algorithms.hybrid.scorer import Hybrid
 from recsys_core.batch import Batch
 from recsys_core.config import Config
 from recsys_core.errors import InvalidEvent, describe
 from recsys_core.events import Event, Scale, parse_event
+from recsys_core.learning.learner import Learner
 from recsys_core.methods import Queries
 from recsys_core.ranking.context import Context
 from recsys_core.state import snapshot
@@ -73,6 +76,8 @@ class Recommender(Queries):
         self.context.algorithms.update({name: kind(self.context) for name, kind in ALGORITHMS.items()})
         self.context.apply(np.arange(len(model.items), dtype=np.int32), list(model.catalog.entries))
         self._directory = lookups.UserDirectory(model)
+        self._hybrid = cast(Hybrid, self.context.algorithms[Hybrid.name])
+        self.learner = Learner(self._hybrid)
 
     def update(self, events: Any) -> None:
         """Take in an event, any iterable of events, or a pandas, Polars or Arrow table.
@@ -80,12 +85,23 @@ class Recommender(Queries):
         If any event is invalid, InvalidEvent says which and why, and none is applied.
         """
         batch = events if isinstance(events, Batch) else _batch_of(events, self.model.config.scale)
-        for piece in _pieces(batch):
-            self.apply(piece, learn=True)
+        for piece in self.learner.pieces(batch):
+            for part in _pieces(piece):
+                self.apply(part, learn=True)
+        with self.lock:
+            self._hybrid.blend = self.learner.blend
+
+    def adopt(self, state: Mapping[str, Any]) -> None:
+        """Rank with the weights in a `learner.state()`, unless the weights are pinned."""
+        if self.model.config.weights is None:
+            with self.lock:
+                self._hybrid.blend = Blend.of(state)
 
     def apply(self, batch: Batch, learn: bool = False) -> Changes:
-        """Take in valid events as one step: no query sees a part of them."""
+        """Take in valid events as one step: no query sees a part of them. It changes no weights."""
         with self.lock:
+            if learn:
+                self.learner.observe(batch)
             changes = self.model.apply(batch)
             new = np.arange(changes.first_new_item, len(self.model.items), dtype=np.int32)
             items = np.concatenate((changes.moves["item"], new, np.array(changes.catalog, np.int32)))
@@ -121,6 +137,8 @@ class Recommender(Queries):
                 "histories": snapshot.whole_histories(model),
                 "forgotten": dict(model.forgotten),
                 "clock": list(model.clock.newest),
+                "learner": self.learner.state(),
+                "blend": self._hybrid.blend.state(),
             }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -131,6 +149,8 @@ class Recommender(Queries):
             model.apply(piece)
         model.forgotten = state["forgotten"]
         self._serve(model)
+        self.learner.load(state["learner"])
+        self.adopt(state["blend"])
 
 
 def _batch_of(events: Any, scale: Scale) -> Batch:

@@ -1,8 +1,7 @@
 """The algorithms. Each is a file with one class, and a line below."""
 
-from collections.abc import Iterable
-
 from recsys_core.algorithms.content import Content
+from recsys_core.algorithms.hybrid.scorer import Hybrid
 from recsys_core.algorithms.item_knn import ItemKnn
 from recsys_core.algorithms.popular import Popular
 from recsys_core.algorithms.slope_one import SlopeOne
@@ -10,17 +9,6 @@ from recsys_core.algorithms.top_rated import TopRated
 from recsys_core.algorithms.trending import Trending
 from recsys_core.algorithms.user_knn import UserKnn
 from recsys_core.ranking.algorithm import Algorithm
-from recsys_core.ranking.request import Request
-from recsys_core.ranking.top import Scores
-
-
-class Hybrid(Algorithm):
-    name = "hybrid"
-    fallbacks = ("slope_one", "content", "popular")
-
-    def rank(self, request: Request) -> Iterable[Scores]:
-        return ()
-
 
 ALGORITHMS: dict[str, type[Algorithm]] = {
     algorithm.name: algorithm
