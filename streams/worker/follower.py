@@ -148,7 +148,7 @@ class Follower:
             return False
         self._shared_at, self._shared_version = time.monotonic(), learner.version
         with suppress(Unavailable):  # the next batch shares them
-            self._store.append_weights(learner.state())
+            self._store.append_weights(mirror.learnt())
         return True
 
     def _announce(self, mirror: Mirror) -> None:

@@ -38,8 +38,7 @@ class Mirror:
             loaded.set()
             reading.join()
         self._first_state = self.recommender.learner.state()
-        if self.progress.weights:
-            self.recommender.adopt(self.progress.weights)
+        self._adopt()
         self.freshness: float | None = None  # seconds from append to applied, for the last batch
         self.applied_early: set[EntryId] = set()
         self._learning = False
@@ -64,8 +63,8 @@ class Mirror:
         weights = self.progress.weights
         for record in records:
             self.progress.advance(*record)
-        if self.progress.weights and self.progress.weights is not weights:
-            self.recommender.adopt(self.progress.weights)
+        if self.progress.weights is not weights:
+            self._adopt()
         return sum(len(entry.batch) for entry in entries)
 
     def apply_urgent(self, wait: float) -> bool:
@@ -94,15 +93,22 @@ class Mirror:
             batch = replace(batch.take(slice(-LATEST_EVENTS, None)), catalog=batch.catalog[-LATEST_EVENTS:])
         self._latest.append(batch)
 
+    def _adopt(self) -> None:
+        if (state := self.progress.weights) and not state["pinned"]:
+            self.recommender.adopt(state)
+
+    def learnt(self) -> dict[str, Any]:
+        """The state to share. Pinned weights are this worker's own setting, and replace no learnt ones."""
+        state, shared = self.recommender.learner.state(), self.progress.weights
+        return shared | {"accuracy": state["accuracy"]} if state["pinned"] and shared else state
+
     def learning_figures(self) -> dict[str, Any]:
         """The adopted weights and the live accuracy, without the bulk that only the learner needs."""
-        state = self.progress.weights or self._first_state
-        pinned = (
-            {name: self._first_state[name] for name in ("weights", "pinned")}
-            if self._first_state["pinned"]
-            else {}
-        )
-        return {name: state[name] for name in ("samples", "weights", "accuracy")} | {"pinned": False} | pinned
+        shared = self.progress.weights or self._first_state
+        own = self._first_state if self._first_state["pinned"] or shared["pinned"] else shared
+        return {name: own[name] for name in ("samples", "pinned", "weights")} | {
+            "accuracy": shared["accuracy"]
+        }
 
     def latest_events(self) -> list[dict[str, Any]]:
         """The newest first, less all that a forgetting covers."""

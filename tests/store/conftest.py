@@ -36,8 +36,8 @@ def tiny_blocks(monkeypatch):
 def start_worker():
     workers = []
 
-    def start(store, wait=True, **changes):
-        workers.append(worker := Worker(store, store.settings.model_copy(update=changes)))
+    def start(store, wait=True):
+        workers.append(worker := Worker(store, store.settings))
         worker.start()
         assert not wait or worker.wait_ready(120)
         return worker

@@ -76,6 +76,18 @@ def test_workers_learn_once_and_rank_alike_also_from_a_backup(store, start_worke
     assert answers(first) == answers(second) == answers(start_worker(store)) == answers(restored) != []
 
 
+def test_pinning_the_weights_for_a_while_keeps_the_learnt_ones(store, start_worker, redis):
+    learning = start_worker(store)
+    send(store, learning, mixed(2000, users=40, items=120))
+    learnt = learning.figures()["learner"]["weights"]
+    learning.stop()
+    pins = dict.fromkeys(learnt, 0.5)
+    pinned = start_worker(Store(redis, store.settings.model_copy(update={"weights": pins})))
+    send(store, pinned, mixed(2000, seed=1, users=40, items=120))
+    assert pinned.figures()["learner"]["weights"] == pins
+    assert start_worker(store).figures()["learner"]["weights"] == learnt
+
+
 def test_another_worker_takes_over_the_writing(store, start_worker):
     events = mixed(200)
     first, second = start_worker(store), start_worker(store)
