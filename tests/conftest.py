@@ -13,16 +13,14 @@ from hypothesis import HealthCheck, settings
 
 from tests.support import Processes, RedisCluster, RedisServer
 from tests.support.kafka import broker
+from tests.support.processes import forget_callers_settings
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
 
-# The caller's own settings could point the tests at a production server.
-for name in list(os.environ):
-    if name.upper().startswith("SLOPESTREAM_") and not name.startswith("SLOPESTREAM_TEST_"):
-        del os.environ[name]
+forget_callers_settings()
 
 
 @pytest.fixture(scope="session")
@@ -64,6 +62,7 @@ def processes(tmp_path):
     """Starts `slopestream` commands in an empty folder, and ends them after the test."""
     with Processes(tmp_path) as started:
         yield started
+    print(started.logs())  # pytest shows it after a failure
 
 
 @pytest.fixture(scope="session")

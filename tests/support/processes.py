@@ -20,6 +20,13 @@ COMMAND = (sys.executable, "-m", "streams")
 ROOT = Path(__file__).parents[2]
 
 
+def forget_callers_settings():
+    """They could point the tests at a production server."""
+    for name in list(os.environ):
+        if name.upper().startswith("SLOPESTREAM_") and not name.startswith("SLOPESTREAM_TEST_"):
+            del os.environ[name]
+
+
 def environment(options):
     variables = {
         f"SLOPESTREAM_{name.upper()}": json.dumps(value) if isinstance(value, list | dict) else str(value)
@@ -169,4 +176,6 @@ class Processes:
     def __exit__(self, *_):
         for process in self.started:
             process.kill_all()
-            print(f"--- {process.log.name}\n{process.output[-4000:]}")  # pytest shows it after a failure
+
+    def logs(self):
+        return "".join(f"--- {process.log}\n{process.output[-3000:]}" for process in self.started)

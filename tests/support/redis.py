@@ -119,7 +119,10 @@ class RedisCluster(_Group):
             RedisServer(Path(folder) / f"node{number}", cluster_port=free_port(), **options)
             for number in range(self.SHARDS * (2 if replicas else 1))
         ]
-        self.url = self.servers[0].url
+
+    @property
+    def url(self):
+        return next(server.url for server in self.servers if server.running)
 
     def _form(self):
         primaries, replicas = self.servers[: self.SHARDS], self.servers[self.SHARDS :]
