@@ -1,7 +1,10 @@
-"""Generated data sets, as Arrow tables in time order."""
+"""Data sets, as Arrow tables in time order."""
 
 import numpy as np
 import pyarrow as pa
+
+from recsys_core.batch import INTERACTION, RATING_UNIT, SECOND, Batch
+from streams.files.reader import EventFile
 
 START = 1_600_000_000
 YEAR = 365 * 86_400
@@ -58,3 +61,20 @@ def shop(events=10_000_000, users=2_000_000, items=500_000, seed=3):
     item = np.where(random.random(len(user)) < 0.7, at_home % items, item)
     table = _table(random, user, item)
     return table.append_column("type", pa.repeat("interaction", len(table)))
+
+
+def from_file(path, options=None):
+    """The ratings in a file, or its interactions if it has no ratings."""
+    batch = Batch.join(list(EventFile(path, options)))
+    rated = batch.value < INTERACTION
+    batch = batch.take(rated if rated.any() else batch.value == INTERACTION)
+    columns = {
+        "user_id": pa.array(batch.users).take(batch.user),
+        "item_id": pa.array(batch.items).take(batch.item),
+    }
+    kind = (
+        {"rating": batch.value / RATING_UNIT}
+        if rated.any()
+        else {"type": pa.repeat("interaction", len(batch))}
+    )
+    return pa.table(columns | kind | {"timestamp": batch.time / SECOND}).sort_by("timestamp")
