@@ -45,17 +45,15 @@ class Publisher:
         """Returns the events' position once they are acknowledged. After a failure, a repeat is harmless."""
         if not len(batch):
             return ""
+        if time.monotonic() - self._routed_at > 1:  # ingest may have moved to another topic
+            with suppress(Unavailable):
+                self._route()
         if self._store and not self._feed:
             try:
                 return self._to_log(self._store, batch)
             except FedFromKafka:  # ingest has started since we looked
                 self._route()
-        try:
-            return self._to_topic(batch)
-        except Unavailable:
-            with suppress(Unavailable):
-                self._route()  # the namespace may have moved to other brokers, or off Kafka
-            raise
+        return self._to_topic(batch)
 
     def close(self) -> None:
         if self._writer:
@@ -84,7 +82,7 @@ class Publisher:
 
                 where = {"kafka": feed.brokers, "topic": feed.topic}
                 self._writer = Writer(settings.model_copy(update=where), patient=self._wait)
-            self._feed = feed
+            self._feed, self._routed_at = feed, time.monotonic()
 
     def _to_topic(self, batch: Batch) -> str:
         assert self._writer

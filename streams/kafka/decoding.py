@@ -136,10 +136,9 @@ def _quick_reader(mappings: Sequence[Mapping], scale: Scale) -> Callable[[bytes]
         return None
     # A field that is not mapped keeps its default, under a name that messages do not use.
     names = {name: theirs.get(name, f"slopestream: no {name}") for name in fields}
+    listed: list[Any] = [(name, *rest) for name, rest in fields.items()]
     try:
-        row = msgspec.defstruct(
-            "Row", [(name, *rest) for name, rest in fields.items()], rename=names, gc=False
-        )
+        row = msgspec.defstruct("Row", listed, rename=names, gc=False)
     except ValueError:  # one of their names is used twice, or holds a quote
         return None
     return msgspec.json.Decoder(row).decode

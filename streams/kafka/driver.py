@@ -108,9 +108,14 @@ class _Thread(base.AIOKafkaConsumerThread):  # type: ignore[misc]
     logger = _faust_logger
     Worker = type("Daemon", (WorkerThread,), {"daemon": property(lambda _: True, lambda *_: None)})
 
+    _assignment: Any = None
+    _at: Collection[Cursor] = ()  # where aiokafka stands, within that assignment
+    _committed: dict[Any, int] | None = None
+    _committed_at = 0.0
+    _commit_task: "asyncio.Task[None] | None" = None
+
     def _create_worker_consumer(self, _transport: Any) -> Any:
-        settings, self._at, self._assignment = self.app.options, set(), None
-        self._commit_task, self._committed, self._committed_at = None, {}, 0.0
+        settings = self.app.options
         session = round(settings.kafka_session_timeout * 1000)
         return aiokafka.AIOKafkaConsumer(
             **aiokafka_options(settings),
@@ -139,14 +144,16 @@ class _Thread(base.AIOKafkaConsumerThread):  # type: ignore[misc]
                 if coordinator._coordination_task.done():
                     raise
                 self._note(error)
+            if (fetching := self._consumer._fetcher._fetch_task).done():
+                fetching.result()  # else its death would look like a quiet topic
 
     async def fetch(self, cursors: list[Cursor]) -> list[Fetched]:
         consumer = self._consumer
         assignment = consumer._subscription.subscription.assignment
         wanted = {TopicPartition(cursor.topic, cursor.partition): cursor for cursor in cursors}
         wanted = {tp: cursor for tp, cursor in wanted.items() if assignment and tp in assignment.tps}
-        at, self._at = self._at if assignment is self._assignment else set(), set()
-        self._assignment = assignment
+        at = self._at if assignment is self._assignment else ()
+        self._assignment, self._at = assignment, ()  # after a turn that ends early, all seek again
         if not wanted:
             with consumer._subscription.fetch_context():  # counts as polling, which keeps us in the group
                 await asyncio.sleep(POLL / 5)
@@ -156,18 +163,23 @@ class _Thread(base.AIOKafkaConsumerThread):  # type: ignore[misc]
                 consumer.seek(tp, cursor.offset)
         self._commit_for_monitors(wanted)
         try:
-            try:
-                records = await consumer.getmany(*wanted, timeout_ms=POLL * 1000, max_records=MAX_RECORDS)
-            except errors.OffsetOutOfRangeError as error:
-                return [await self._first_offset(tp, wanted[tp]) for tp in error.args[0]]
+            return await self._read(wanted, assignment)
         except errors.KafkaError as error:
-            self._note(error)
-            await asyncio.sleep(POLL)
+            if assignment.active:  # else it is about offsets that we have yet to seek to
+                self._note(error)
+                await asyncio.sleep(POLL)
             return []
+
+    async def _read(self, wanted: dict[Any, Cursor], assignment: Any) -> list[Fetched]:
+        consumer = self._consumer
+        try:
+            records = await consumer.getmany(*wanted, timeout_ms=POLL * 1000, max_records=MAX_RECORDS)
+        except errors.OffsetOutOfRangeError as error:
+            if not assignment.active:
+                return []
+            return [await self._first_offset(tp, wanted[tp]) for tp in error.args[0]]
         if not assignment.active:
             return []
-        if consumer._fetcher._fetch_task.done():
-            consumer._fetcher._fetch_task.result()  # else its death would look like a quiet topic
         # The position, unlike the last record's offset, is past any trailing transaction marker.
         ends = {tp: assignment.state_value(tp).position for tp in wanted}
         self._at = {Cursor(*wanted[tp][:3], end) for tp, end in ends.items()}

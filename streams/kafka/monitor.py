@@ -30,7 +30,6 @@ class Monitor:
         self._known = dict(sink.topics)
         self._compacted: set[str] = set()
         self._ends: Offsets = {}  # Kafka's, as last seen
-        self._stored: Offsets = {}  # Redis's, as last seen
         self._name = f"{socket.gethostname()}:{os.getpid()}"
         self._well_at = self._logged_at = time.monotonic()
         self._logged: str | None = None
@@ -46,7 +45,7 @@ class Monitor:
 
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
-        self._thread.join()
+        self._thread.join(1)  # it may be waiting for a server that is down
 
     def _run(self) -> None:
         while not self._stopping.is_set():
@@ -99,28 +98,25 @@ class Monitor:
 
     def _look_for_loss(self) -> None:
         """What Redis lacks and Kafka cannot replay. The sink finds what retention has taken."""
-        stored = self._sink.offsets
-        current = {
-            topic.key(number): name
-            for name, topic in self._known.items()
-            for number in range(topic.partitions)
-        }
-        went_back = {key for key, offset in self._stored.items() if stored.get(key, 0) < offset}
-        gone = self._ends.keys() - current.keys()
-        unread = {key for key in gone if stored.get(key, 0) < self._ends[key]}
-        if went_back:
-            logger.warning("Redis's offsets went back. What it lost is read from Kafka again.")
-        for key in went_back | unread:
-            if key not in current or current[key] in self._compacted:
-                fate = "is compacted" if key in current else "was deleted or is no longer followed"
-                message = (
-                    f"Events may be lost: Redis lacks {key} from offset {stored.get(key, 0)}, "
-                    f"and that topic {fate}. Restore a backup or publish them again."
-                )
-                self._store.alert(f"kafka_gap {key}", message)
-                logger.error(message)
-        self._stored = stored
-        self._ends = {key: end for key, end in self._ends.items() if key in current}
+        sink = self._sink
+        current = {topic.key(n): name for name, topic in self._known.items() for n in range(topic.partitions)}
+        for key in self._ends.keys() - current.keys():
+            if (offset := sink.offsets.get(key, 0)) < self._ends.pop(key):
+                self._report_loss(key, offset, "was deleted")
+        while sink.went_back:
+            key, offset = sink.went_back.popleft()
+            if key not in current:
+                self._report_loss(key, offset, "was deleted or is no longer followed")
+            elif current[key] in self._compacted:
+                self._report_loss(key, offset, "is compacted")
+
+    def _report_loss(self, key: str, offset: int, fate: str) -> None:
+        message = (
+            f"Events may be lost: Redis lacks {key} from offset {offset}, and that topic {fate}. "
+            "Restore a backup or publish them again."
+        )
+        logger.error(message)
+        self._store.alert(f"kafka_gap {key}", message)
 
     def _follow(self, topic: Topic) -> Topic:
         if topic.id != self._known[topic.name].id:
@@ -151,10 +147,11 @@ class Monitor:
         if stalled and not problem:
             joining = sink.partitions is None
             problem = "It cannot join its consumer group." if joining else "The consumer has stopped reading."
-        if problem and (not self._logged or now - self._logged_at > REMIND_EVERY):
+        gist = problem and problem[:20]  # the rest may hold a time or an address that keeps changing
+        if problem and (gist != self._logged or now - self._logged_at > REMIND_EVERY):
             logger.warning("Ingest is waiting: %s", problem)
             self._logged_at = now
         elif self._logged and not problem:
             logger.info("Ingest goes on.")
-        self._logged = problem
+        self._logged = gist
         return stalled, problem

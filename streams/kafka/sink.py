@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import deque
 from collections.abc import Collection
 
 from recsys_core.batch import Batch
@@ -33,6 +34,7 @@ class RedisSink:
         self.redis_id = b""
         self.partitions: Collection[tuple[str, int]] | None = None  # None while not in the group
         self.offsets: Offsets = {}  # as Redis holds them
+        self.went_back: deque[tuple[str, int]] = deque()  # for the monitor to take
         self.waiting: str | None = None  # why Redis takes nothing now
         self.turned_at = self.stored_at = time.monotonic()
         self.events = self.dead_letters = 0
@@ -49,10 +51,7 @@ class RedisSink:
         self.turned_at = time.monotonic()
         if self.turned_at - self._looked_at >= LOOK_EVERY:
             self._looked_at = self.turned_at
-            try:
-                self.offsets, self.waiting = self._store.offsets(), None
-            except Unavailable as error:
-                self.waiting = str(error)
+            self._look_at_offsets()
         if self.waiting:
             return []
         topics = self.topics
@@ -96,6 +95,17 @@ class RedisSink:
                 "Dead letter at %s:%d, offset %d: %s (%d so far; `slopestream status` shows them).",
                 *(last.topic, last.partition, last.offset, last.reason, self.dead_letters),
             )
+
+    def _look_at_offsets(self) -> None:
+        try:
+            stored = self._store.offsets()
+        except Unavailable as error:
+            self.waiting = str(error)
+            return
+        if lost := [key for key, offset in self.offsets.items() if stored.get(key, 0) < offset]:
+            logger.warning("Redis's offsets went back. What it lost is read from Kafka again.")
+            self.went_back.extend((key, stored.get(key, 0)) for key in lost)
+        self.offsets, self.waiting = stored, None
 
     def _is_real_gap(self, part: Fetched) -> bool:
         """It is none if the topic was recreated a moment ago, which the monitor is about to find."""

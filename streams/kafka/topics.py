@@ -4,11 +4,16 @@ import logging
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicCollection, TopicPartition
-from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType
-from confluent_kafka.cimpl import NewTopic
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AdminClient,
+    ConfigResource,
+    NewTopic,
+    OffsetSpec,
+    ResourceType,
+)
 
 from streams.errors import SlopestreamError, Unavailable
 from streams.kafka.security import confluent_options
@@ -58,7 +63,8 @@ class Topics:
         self._timeout = timeout
         self.may_create = settings.topic == DEFAULT_TOPIC or settings.create_topic  # our own topic
         self._errors: list[KafkaError] = []
-        self._admin = AdminClient(confluent_options(settings) | {"error_cb": self._errors.append})
+        options: dict[str, Any] = confluent_options(settings) | {"error_cb": self._errors.append}
+        self._admin = AdminClient(options)
 
     def describe(self, name: str) -> Topic:
         with self._explained(name):
@@ -85,7 +91,8 @@ class Topics:
 
     def ends(self, partitions: Iterable[tuple[str, int]]) -> dict[tuple[str, int], int]:
         """Where each partition's committed messages end. Those without an answer are left out."""
-        wanted = {TopicPartition(*partition): OffsetSpec.latest() for partition in partitions}
+        latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        wanted = {TopicPartition(*partition): latest for partition in partitions}
         if not wanted:
             return {}
         answers = self._admin.list_offsets(

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 
 import orjson
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
@@ -75,6 +76,8 @@ class Writer:
             raise
         if not current or current[0] != topic:
             current = (topic, Producer(self._options))
+            with suppress(KafkaException):
+                current[1].list_topics(topic.name, timeout=1)  # else it first looks a second from now
         self._open, self._looked = current, time.monotonic()
         return current
 
