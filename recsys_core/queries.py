@@ -28,6 +28,8 @@ from recsys_core.results import (
     UserList,
 )
 
+MAX_IMPUTED_CART = 100  # each of its items is compared with every rated item
+
 R = TypeVar("R")
 Similarity = Literal["euclidean", "euclidean_imputed", "pearson", "tanimoto", "cosine"]
 Count = Annotated[int, Field(ge=1, le=MAX_N)]
@@ -72,7 +74,7 @@ class Scoring:
     """How many neighbours item_knn and user_knn use."""
     centered: bool = False
     """Subtract means first in item_knn and user_knn."""
-    shrinkage: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0
+    shrinkage: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.0
     """Scale a similarity over n users by n / (n + shrinkage)."""
     variant: Literal["weighted", "plain"] = "weighted"
     """Slope One's variant."""
@@ -147,6 +149,11 @@ class SimilarItems(Filters, Query[list[ScoredItem]]):
     """How many to list."""
     similarity: Similarity | None = None
     """By default a shrunk co-occurrence measure, which needs no ratings."""
+
+    def __post_init__(self) -> None:
+        cart = 1 if isinstance(self.item_id, str) else len(self.item_id)
+        if self.similarity == "euclidean_imputed" and cart > MAX_IMPUTED_CART:
+            raise ValueError(f"item_id: with euclidean_imputed a cart holds at most {MAX_IMPUTED_CART} items")
 
 
 @dataclass(config=_CONFIG)

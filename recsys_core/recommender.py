@@ -18,8 +18,8 @@ from recsys_core.events import Event, Scale, parse_event
 from recsys_core.learning.learner import Learner
 from recsys_core.methods import Queries
 from recsys_core.ranking.context import Context
+from recsys_core.results import UserList
 from recsys_core.state import snapshot
-from recsys_core.state.ledger import Changes
 from recsys_core.state.model import Model
 from recsys_core.tables import batch_of_table, is_table
 from recsys_core.warm_up import warm_up
@@ -86,8 +86,7 @@ class Recommender(Queries):
         """
         batch = events if isinstance(events, Batch) else _batch_of(events, self.model.config.scale)
         for piece in self.learner.pieces(batch):
-            for part in _pieces(piece):
-                self.apply(part, learn=True)
+            self.apply(piece, learn=True)
         with self.lock:
             self._hybrid.blend = self.learner.blend
 
@@ -97,17 +96,21 @@ class Recommender(Queries):
             with self.lock:
                 self._hybrid.blend = Blend.of(state)
 
-    def apply(self, batch: Batch, learn: bool = False) -> Changes:
+    def apply(self, batch: Batch, learn: bool = False) -> None:
         """Take in valid events as one step: no query sees a part of them. It changes no weights."""
         with self.lock:
-            if learn:
-                self.learner.observe(batch)
-            changes = self.model.apply(batch)
-            new = np.arange(changes.first_new_item, len(self.model.items), dtype=np.int32)
-            items = np.concatenate((changes.moves["item"], new, np.array(changes.catalog, np.int32)))
-            self.context.apply(np.unique(items), changes.catalog)
-            self._directory.apply(changes)
-            return changes
+            for part in _parts(batch):
+                if learn:
+                    self.learner.observe(part)
+                self._take_in(part)
+            self.model.give_back_memory()
+
+    def _take_in(self, batch: Batch) -> None:
+        changes = self.model.apply(batch)
+        new = np.arange(changes.first_new_item, len(self.model.items), dtype=np.int32)
+        items = np.concatenate((changes.moves["item"], new, np.array(changes.catalog, np.int32)))
+        self.context.apply(np.unique(items), changes.catalog)
+        self._directory.apply(changes)
 
     def ask(self, query: queries.Query[R]) -> R:
         answer: Any
@@ -122,7 +125,7 @@ class Recommender(Queries):
                     answer = _ANSWERS[query.method](self.context, query)
         return answer  # type: ignore[no-any-return]
 
-    def _one_of_many(self, query: queries.RecommendMany, user_id: str) -> Any:
+    def _one_of_many(self, query: queries.RecommendMany, user_id: str) -> UserList:
         with self.lock:  # for one user at a time, so that a campaign does not hold up other callers
             return answers.recommend_one_of_many(self.context, query, user_id)
 
@@ -145,8 +148,8 @@ class Recommender(Queries):
         warm_up()
         model = Model(state["config"], state["salt"])
         snapshot.restore(model, state["items"], state["catalog"], [], {}, state["clock"])
-        for piece in _pieces(state["histories"].batch(state["items"])):
-            model.apply(piece)
+        for part in _parts(state["histories"].batch(state["items"])):
+            model.apply(part)
         model.forgotten = state["forgotten"]
         self._serve(model)
         self.learner.load(state["learner"])
@@ -170,7 +173,7 @@ def _parse(position: int, event: object, scale: Scale) -> Event:
         raise InvalidEvent(f"event {position}: {error}") from None
 
 
-def _pieces(batch: Batch) -> Iterable[Batch]:
+def _parts(batch: Batch) -> Iterable[Batch]:
     if len(batch.user) <= LARGEST_BATCH:
         return [batch]
     starts = range(0, len(batch.user), LARGEST_BATCH)

@@ -6,6 +6,7 @@ import time
 
 from recsys_core.batch import Batch
 from recsys_core.compiled import CACHE_FOLDER
+from recsys_core.config import Config
 from recsys_core.events import parse_event
 from recsys_core.state import cells, snapshot
 from recsys_core.state.model import Model
@@ -37,18 +38,18 @@ def warm_up() -> None:
 def _exercise() -> None:
     from recsys_core.recommender import Recommender  # which imports this module
 
-    recommender = Recommender()
     events = [
         {"user_id": user, "item_id": item, "rating": 1 + user * item % 5, "timestamp": 1 + user + item}
         for user in range(4)
         for item in range(3 + user)
     ]
     catalog = [{"type": "item", "item_id": item, "categories": ["all"]} for item in range(6)]
-    changes = recommender.apply(Batch.of(map(parse_event, [*events, *catalog])))
-    model, copy = recommender.model, Model(recommender.model.config)
+    model, copy = Model(Config()), Model(Config())
+    changes = model.apply(Batch.of(map(parse_event, [*events, *catalog])))
     snapshot.restore(copy, model.items.texts, [], [snapshot.whole_histories(model)], {}, [])
     cells.load_cells(copy, [cells.delta_cells(changes.pairs)])
 
+    recommender = Recommender.of(model)
     recommender.update({"user_id": 1, "item_id": 5, "rating": 5, "timestamp": 10})
     for algorithm in recommender.context.algorithms:
         recommender.recommend("0", algorithm=algorithm, explain=True)

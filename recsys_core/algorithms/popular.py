@@ -12,4 +12,4 @@ class Popular(Leaderboard):
     fallbacks = ()
 
     def scores(self, items: Array) -> Array:
-        return self.model.sums.items[items, COUNT].astype(np.float64)
+        return np.asarray(self.model.sums.items[items, COUNT], np.float64)

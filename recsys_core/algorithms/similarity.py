@@ -1,5 +1,7 @@
 """The similarity measures, for items and users alike, from the sums over what two of them share."""
 
+from typing import SupportsInt
+
 import numpy as np
 
 from recsys_core.arrays import Array
@@ -34,7 +36,7 @@ RANK_BITS = 29  # similarities that agree in so many bits tie
 DOUBT = 10.0  # how many shared users it takes for co-occurrence to be half believed
 
 
-def _bits(*fields: int) -> int:
+def _bits(*fields: SupportsInt) -> int:
     return sum(1 << int(field) for field in fields)
 
 

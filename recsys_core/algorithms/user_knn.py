@@ -56,12 +56,12 @@ def _poll(
             place = places[np.uint32(members[2 * position])]
             nearness[position] = place * (members[2 * position + 1] != INTERACTION)
         # Bisect for a cut that just enough raters lie above. No two are equally near.
-        low, high, cut, above = 0, len(users), np.int32(0), np.int32(-1)
+        low, high, cut, above = wide(0), len(users), np.int32(0), np.int32(-1)
         while low <= high and above != neighbors:
             cut, above = np.int32((low + high) >> 1), np.int32(0)
             for position in range(length):
                 above = np.int32(above + (nearness[position] > cut))
-            low, high = (cut + 1, high) if above > neighbors else (low, cut - 1)
+            low, high = (wide(cut) + 1, high) if above > neighbors else (low, wide(cut) - 1)
         total = weight = 0.0
         for position in range(length):
             if nearness[position] > cut:
@@ -79,7 +79,9 @@ class UserKnn(Algorithm):
 
     def rank(self, request: Request) -> Iterator[Scores]:
         users, weights = self._neighbours(request)
-        items, raters = self._rated_by(users if request.min_support else users[:_NEAREST])
+        items, raters = (
+            self._rated_by(users[:_NEAREST]) if request.min_support is None else self._reach(users)
+        )
         items = items.take(supported(request, items, raters))
         items = items[request.admits(items)]
         ratings, support = self._predict(request, users, weights, items)
@@ -110,6 +112,13 @@ class UserKnn(Algorithm):
         ) >> 31
         order = (-ranks).argsort()
         return users.take(order), weights.take(order)
+
+    def _reach(self, users: Array) -> tuple[Array, Array]:
+        """Like `_rated_by`, but it may give more items and higher counts where that is quicker."""
+        if self.model.sums.user_windows[users, RATED].sum() < len(self.model.items):
+            return self._rated_by(users)
+        items = np.arange(len(self.model.items), dtype=np.int32)
+        return items, self.model.sums.item_windows[items, RATED].astype(np.float64)
 
     def _rated_by(self, users: Array) -> tuple[Array, Array]:
         """The items that these users rated, and how many of them rated each."""

@@ -13,6 +13,7 @@ from recsys_core.ranking.request import Request
 from recsys_core.ranking.top import DECIMALS, Scores, top
 
 KEPT = 2048
+_READS_PER_CHANGE = 32  # bounds, over time, what reading the catalogue adds to an update
 
 
 class Leaderboard(Algorithm):
@@ -28,8 +29,9 @@ class Leaderboard(Algorithm):
         self._is_leader: Array = np.zeros(0, np.bool_)
         self._floor, self._floor_key = -np.inf, 0
         self._changes = 0  # since the leaders were last reviewed
+        self._credit = 0  # changes since the catalogue was last read
         self._front: Scores | None = None
-        self._best: dict[int, Array] = {}
+        self._best: tuple[int, Array] | None = None
 
     @abstractmethod
     def scores(self, items: Array) -> Array:
@@ -40,13 +42,14 @@ class Leaderboard(Algorithm):
         return score
 
     def apply(self, items: Array) -> None:
-        self._front, self._best = None, {}
+        self._front = self._best = None
         self._floor = self.drifted(self._floor)
         self._is_leader = grown(self._is_leader, len(self.model.items))
         outside = items[~self._is_leader[items]]
         if len(outside):
             self._set_leaders(np.append(self._leaders, self._above_floor(outside).items))
         self._changes += len(items) + 1
+        self._credit += len(items) + 1
         if self._changes > KEPT // 4:
             self._review()
 
@@ -55,17 +58,16 @@ class Leaderboard(Algorithm):
             yield self._leading()
             if self._floor == -np.inf:
                 return
-        items = self._everything() if request.pool is None else request.pool
-        yield Scores(items, self.scores(items))
+        yield self._everything() if request.pool is None else Scores(request.pool, self.scores(request.pool))
 
     def best(self, count: int) -> Array:
         """The first `count` listable items, the same on every worker. Keep `count` well below KEPT / 2."""
-        if count not in self._best:
+        if self._best is None or self._best[0] < count:
             best = self._top(self._leading(), count).items
             if len(best) < count and self._floor > -np.inf:
-                best = self._top(Scores(items := self._everything(), self.scores(items)), count).items
-            self._best[count] = best
-        return self._best[count]
+                best = self._top(self._everything(), count).items
+            self._best = count, best
+        return self._best[1][:count]
 
     def _leading(self) -> Scores:
         if self._front is None:
@@ -84,8 +86,9 @@ class Leaderboard(Algorithm):
         if self._floor == -np.inf and len(self._leaders) <= 2 * KEPT:
             return
         front = self._leading()
-        if self._floor > -np.inf and (self.context.gate.marks[front.items] < UNLISTED).sum() < KEPT // 2:
-            self._floor, front = -np.inf, Scores(items := self._everything(), self.scores(items))
+        depleted = (self.context.gate.marks[front.items] < UNLISTED).sum() < KEPT // 2
+        if depleted and self._floor > -np.inf and self._credit * _READS_PER_CHANGE >= len(self.model.items):
+            self._floor, self._credit, front = -np.inf, 0, self._everything()
         elif len(self._leaders) <= 2 * KEPT:
             return
         best = self._top(front, KEPT)
@@ -100,8 +103,9 @@ class Leaderboard(Algorithm):
     def _top(self, scores: Scores, count: int) -> Scores:
         return top(scores, count, self.model.items.keys, self.context.gate.marks, 0, UNLISTED)
 
-    def _everything(self) -> Array:
-        return np.arange(len(self.model.items), dtype=np.int32)
+    def _everything(self) -> Scores:
+        items = np.arange(len(self.model.items), dtype=np.int32)
+        return Scores(items, self.scores(items))
 
 
 def leaderboard(context: Context, name: str) -> Leaderboard:

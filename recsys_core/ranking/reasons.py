@@ -17,12 +17,14 @@ def rounded(score: float) -> float:
 
 
 class Explainer:
-    """Names the liked items that add most. All other shares are summed by signal."""
+    """Names the liked items that add most, unless hidden. All other shares are summed by signal."""
 
     def __init__(self, request: Request) -> None:
         self._model = request.context.model
-        entries = request.entries
-        self._liked = set(entries["item"][entries["value"] >= request.context.liked_from].tolist())
+        items, values = request.entries["item"], request.entries["value"]
+        self._nameable = set(
+            items[(values >= request.context.liked_from) & ~self._model.catalog.hidden[items]].tolist()
+        )
 
     def reasons(self, shares: Sequence[Share], raw: float, shown: float) -> list[Reason]:
         """Named items first, the largest first. The contributions add up to `shown`."""
@@ -30,7 +32,7 @@ class Explainer:
         named: list[Reason] = []
         rest: defaultdict[str, float] = defaultdict(float)
         for signal, contribution, item in sorted(shares, key=itemgetter(1), reverse=True):
-            if len(named) < MOST_NAMED and contribution > 0 and item in self._liked:
+            if len(named) < MOST_NAMED and contribution > 0 and item in self._nameable:
                 named.append(Reason(signal, rounded(contribution), items.texts[item], catalog.title(item)))
             else:
                 rest[signal] += contribution

@@ -4,6 +4,7 @@ import numpy as np
 
 from recsys_core.arrays import Array
 from recsys_core.batch import INTERACTION, RATING_UNIT, SECOND, UNDATED
+from recsys_core.errors import InvalidQuery
 from recsys_core.queries import Filters, Listing, Scoring, Visitor
 from recsys_core.ranking.context import Context
 from recsys_core.ranking.gate import UNLISTED, bar_entries
@@ -51,9 +52,11 @@ class Request:
 
     def add_visit(self, visitor: Visitor) -> None:
         """Put inline ratings, and then views, at the end of the history. Unknown items are passed over."""
-        numbers = self.context.model.items.numbers
+        numbers, scale = self.context.model.items.numbers, self.context.model.config.scale
         stored = dict(zip(self.entries["item"].tolist(), self.entries["value"].tolist(), strict=True))
         rated = (visitor.ratings or {}).items()
+        if scale and not all(scale[0] <= rating <= scale[1] for _, rating in rated):
+            raise InvalidQuery(f"ratings: must be within the scale, {scale[0]:g} to {scale[1]:g}")
         added = {numbers[text]: round(rating * RATING_UNIT) for text, rating in rated if text in numbers}
         for item in self.context.numbers(visitor.viewed or []).tolist():
             added[item] = added.pop(item, stored.get(item, INTERACTION))

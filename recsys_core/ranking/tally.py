@@ -151,7 +151,7 @@ class Tally:
 
     def votes(self, table: Array, items: Array, ratings: Array, plain: bool) -> tuple[Array, Array, Array]:
         """Over the pair rows of rated items: Σ n (rating + deviation) and Σ n. If `plain`, each n is 1."""
-        return self._rows(table, items, ratings, RATERS, GAP, plain)
+        return self._rows(table, items, ratings, int(RATERS), int(GAP), plain)
 
     def counts(self, table: Array, items: Array, field: int) -> tuple[Array, Array]:
         """The items in these pair rows, and the sum of their USERS or RATERS."""
@@ -181,7 +181,7 @@ class Tally:
         self, table: Array, items: Array, ratings: Array, counted: int, summed: int, plain: bool
     ) -> tuple[Array, Array, Array]:
         scratch = self._totals, self._weights, self._numbers
-        span, touched = _add_rows(table, items, ratings, int(counted), int(summed), plain, *scratch)
+        span, touched = _add_rows(table, items, ratings, counted, summed, plain, *scratch)
         return self._take(_list_touched(self._weights, span, touched, self._numbers))
 
     def _take(self, found: int) -> tuple[Array, Array, Array]:
