@@ -55,7 +55,8 @@ class Timeline:
             self.points.popleft()
 
     def _point(self, now: float, status: Status) -> Point:
-        workers = [report for report in status.reports if report.role == "worker"]
+        # A worker that is still loading answers nobody, so how far behind it is does not count.
+        workers = [report for report in status.reports if report.role == "worker" and report.figures["ready"]]
         ingests = [report for report in status.reports if report.role == "ingest"]
         self._readings = {report.name: self._read(now, report) for report in workers}
         readings = self._readings.values()

@@ -14,6 +14,7 @@ SCALE = (1.0, 5.0)
 REGULARS = 1500
 DAY = 86_400
 _RELEASES = 4  # how many people talk about at a time
+_ONLINE = 40
 _VIEW_SHARE = 0.2
 
 
@@ -72,6 +73,16 @@ class Audience:
         if len(viewer.seen) >= viewer.appetite:
             self._viewers[place] = self._newcomer()
         return [self._reaction(viewer, film) for film in watched]
+
+    def crowd(self) -> Iterator[Event]:
+        """The events of many visits that go on at the same time, without end."""
+        visits = [iter(self.visit()) for _ in range(_ONLINE)]
+        while True:
+            place = self._random.randrange(_ONLINE)
+            if event := next(visits[place], None):
+                yield event
+            else:
+                visits[place] = iter(self.visit())
 
     def _reaction(self, viewer: Viewer, film: Film) -> Event:
         if self._random.random() < _VIEW_SHARE:

@@ -1,6 +1,5 @@
 """Starts the service, fills it, says where to look, and keeps the events coming."""
 
-import logging
 import shlex
 import time
 from collections.abc import Collection, Iterable, Iterator
@@ -21,8 +20,6 @@ from streams.publisher import Publisher
 from streams.service import serving
 from streams.service.lifetime import until_signalled
 from streams.settings import Settings
-
-logger = logging.getLogger(__name__)
 
 HISTORY_VISITS = 12_000
 
@@ -47,6 +44,7 @@ def run_demo(
     if batches is None:
         settings = settings.model_copy(update={"scale": SCALE})
     with until_signalled():
+        print("Starting the demo. The first run takes longer, since it compiles the kernels.", flush=True)
         script = _invented(rate) if batches is None else _replayed(iter(batches), rate)
         with sandbox(settings, chosen) as own, redis_for(own):
             _load(own, script.history)
@@ -61,7 +59,7 @@ def _invented(rate: float | None) -> _Script:
 
 def _replayed(batches: Iterator[Batch], rate: float | None) -> _Script:
     """A catalogue that comes first is loaded at once, and without a rate so are the first users."""
-    history = []
+    history: list[Batch] = []
     for batch in batches:
         if batch.users and rate:
             return _Script(history, paced(chain([batch], batches), rate), batch.users[batch.user[0]])
@@ -80,24 +78,25 @@ def _load(settings: Settings, history: list[Batch]) -> None:
     if not history:
         return
     with serving(settings) as service, Publisher(settings, service.store, wait=True) as publisher:
-        logger.info("Loading %s events", f"{sum(map(len, history)):,}")
+        print(f"Loading {sum(map(len, history)):,} events.", flush=True)
         for position in filter(None, [publisher.publish(batch) for batch in history]):
             while not service.worker.reached(position):
                 service.wait(0.05)
 
 
 def _perform(settings: Settings, script: _Script) -> None:
+    key = settings.read_key or settings.api_key
     with (
         serving(settings) as service,
         Publisher(settings, service.store, wait=True) as publisher,
-        Client(service.redis_url, namespace=settings.namespace) as client,
+        Client(service.url, api_key=key.get_secret_value() if key else None) as client,
         asking(client, service.worker),
     ):
         print(_welcome(settings, service.url, script.user_id), flush=True)
         for batch in script.stream:
             publisher.publish(batch)
             service.wait(0)
-        logger.info("All events are sent. The service keeps running.")
+        print("All events are sent. The service keeps running.", flush=True)
         service.wait()
 
 

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from random import Random
 
 from recsys_core.batch import Batch
@@ -18,7 +19,7 @@ from streams.worker import Worker
 logger = logging.getLogger(__name__)
 
 EVENT_RATE = 120
-QUERY_RATE = 60
+QUERY_RATE = 40
 _TICK = 0.05
 _QUERY_ROUND = 0.1
 _FIRST_RELEASE_GAP = 12  # seconds
@@ -31,6 +32,7 @@ def tide(seconds: float) -> float:
 
 def live_events(audience: Audience, rate: float) -> Iterator[Batch]:
     """An endless stream, of `rate` events a second on average."""
+    crowd = audience.crowd()
     began = last = time.monotonic()
     owed = next_release = 0.0
     while True:
@@ -43,9 +45,8 @@ def live_events(audience: Audience, rate: float) -> Iterator[Batch]:
             events.append(audience.release())
             # Trends fade over hours, so each release needs longer than the last to rise above the rest.
             next_release += max(_FIRST_RELEASE_GAP, next_release / 6)
-        while len(events) < owed:
-            events += audience.visit()
-        owed -= len(events)
+        events += islice(crowd, int(owed))
+        owed %= 1
         yield Batch.of(events)
 
 

@@ -12,7 +12,7 @@ def worker(name, latencies=(), age=0.0, **figures):
     meter = Meter()
     for seconds in latencies:
         meter.record(seconds, failed=False)
-    return Report("worker", name, age, {"queries": meter.figures(), **figures})
+    return Report("worker", name, age, {"queries": meter.figures(), "ready": True, **figures})
 
 
 def record(timeline, now, *reports, events=0):
@@ -28,6 +28,7 @@ def test_workers_add_up_and_the_slowest_sets_lag_and_freshness():
         102,
         worker("a", [1] * 500 + [0.0008] * 90, events_applied=1300, events_behind=0, freshness=0.002),
         worker("b", [0.2] * 10, events_applied=1100, events_behind=200, freshness=0.9),
+        worker("loading", ready=False, events_behind=1300),
         Report("ingest", "x", 0, {"lag": 5}),
         Report("ingest", "y", 0, {"lag": 7}),
         events=1300,

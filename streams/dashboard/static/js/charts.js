@@ -11,18 +11,24 @@ Chart.defaults.font = { ...Chart.defaults.font, family: "Inter, system-ui, sans-
 Object.assign(Chart.defaults, { animation: false, maintainAspectRatio: false });
 Chart.defaults.plugins.legend.display = false;
 
-const redraw = () => Object.values(Chart.instances).forEach((chart) => chart.update());
+const palette = new Map();
+
+/** A colour of the theme. A canvas cannot read CSS, and Chart.js asks again for every point. */
+function color(name, alpha = 1) {
+  const key = `${name} ${alpha}`;
+  if (!palette.has(key)) {
+    const value = getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+    palette.set(key, Chart.helpers.color(value).alpha(alpha).rgbString());
+  }
+  return palette.get(key);
+}
+
+function redraw() {
+  palette.clear();
+  for (const chart of Object.values(Chart.instances)) chart.update();
+}
 addEventListener("themechange", redraw);
 document.fonts.addEventListener("loadingdone", redraw);
-
-/** A colour of the theme. A canvas cannot read CSS, so it is looked up at each drawing. */
-function color(name, alpha = 1) {
-  const probe = document.documentElement;
-  return Chart.helpers
-    .color(getComputedStyle(probe).getPropertyValue(`--${name}`))
-    .alpha(alpha)
-    .rgbString();
-}
 
 const themed = (name, alpha) => () => color(name, alpha);
 
@@ -32,6 +38,23 @@ function axis(ticks, withGrid) {
     grid: { display: withGrid, color: themed("line"), drawTicks: false },
     ticks: { color: themed("muted"), padding: 6, maxRotation: 0, ...ticks },
   };
+}
+
+/** Its ticks count back from the newest point, so they stand still while the lines move. */
+function timeAxis() {
+  function callback(time) {
+    const seconds = Math.round(this.max - time);
+    if (!seconds) return "now";
+    return seconds % 60 ? `−${seconds}s` : `−${seconds / 60}m`;
+  }
+
+  function afterBuildTicks(scale) {
+    const span = scale.max - scale.min;
+    const step = TICK_STEPS.find((step) => span / step <= 4) ?? TICK_STEPS.at(-1);
+    scale.ticks = [];
+    for (let value = scale.max; value >= scale.min; value -= step) scale.ticks.unshift({ value });
+  }
+  return { ...axis({ align: "inner", callback }, false), type: "linear", afterBuildTicks };
 }
 
 function mount(config) {
@@ -56,27 +79,6 @@ export function timeChart(title, series, format, suggestedMax) {
     title: ([item]) => clock(item.parsed.x),
     label: (item) => `${item.dataset.label}: ${format(item.parsed.y)}`,
   };
-  const before = (seconds) => (seconds % 60 ? `−${seconds}s` : `−${seconds / 60}m`);
-  const x = {
-    ...axis(
-      {
-        align: "inner",
-        callback(time) {
-          return time === this.max ? "now" : before(Math.round(this.max - time));
-        },
-      },
-      false,
-    ),
-    type: "linear",
-    afterBuildTicks(scale) {
-      const span = scale.max - scale.min;
-      const step = TICK_STEPS.find((step) => span / step <= 4) ?? span;
-      const steps = Math.floor(span / step);
-      scale.ticks = Array.from({ length: steps + 1 }, (_, at) => ({
-        value: scale.max - (steps - at) * step,
-      }));
-    },
-  };
   const y = { ...axis({ maxTicksLimit: 4, callback: format }, true), min: 0, suggestedMax, grace: "10%" };
   const { element, canvas, chart } = mount({
     type: "line",
@@ -85,7 +87,7 @@ export function timeChart(title, series, format, suggestedMax) {
       parsing: false,
       interaction: { mode: "index", intersect: false },
       plugins: { tooltip: { callbacks, displayColors: false } },
-      scales: { x, y },
+      scales: { x: timeAxis(), y },
     },
   });
   canvas.ariaLabel = `${title} over the last minutes`;

@@ -17,16 +17,16 @@ async function similar(item_id, similarity) {
     const { users, count, deviation, sequence } = pairs[at];
     return [
       itemLink(item),
-      h("span.tag", item.source),
       fixed(item.score),
       whole(users),
       whole(count),
       signed(deviation),
       short(sequence),
+      h("span.muted", item.source),
     ];
   };
   return table(
-    ["Item", "Source", "Score", "Shared users", "Rated both", "Deviation", "Sequence"],
+    ["Item", "Score", "Shared users", "Rated both", "Deviation", "Sequence", "Source"],
     items.map(row),
   );
 }
@@ -62,7 +62,8 @@ export function itemView(id) {
 
   const key = h(
     "p.footnote",
-    "Deviation is how much higher people who rated both put this item than the other. Sequence grows when the other comes soon after this one.",
+    "Deviation is how much higher people who rated both put this item than the other. " +
+      "Sequence grows when the other comes soon after this one.",
   );
   return h(
     "div.page",

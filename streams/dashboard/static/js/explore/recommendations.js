@@ -28,9 +28,14 @@ function ratingSteps(scale) {
 function buttons(item, scale, rate) {
   const button = (label, text, rating) =>
     h("button", { type: "button", title: label, ariaLabel: label, onclick: () => rate(item, rating) }, text);
-  const stars = ratingSteps(scale).map((rating) => button(`Rate ${exact(rating)}`, "★", rating));
-  const group = { role: "group", ariaLabel: titleOf(item) };
-  return stars.length ? h("span.stars", group, stars) : h("span", group, button("Mark as viewed", "View"));
+  const steps = ratingSteps(scale);
+  const stars = steps.join() === "1,2,3,4,5"; // on any other scale, stars would hide the value
+  const choices = steps.map((rating) => button(`Rate ${exact(rating)}`, stars ? "★" : exact(rating), rating));
+  return h(
+    stars ? "span.choices.stars" : "span.choices",
+    { role: "group", ariaLabel: titleOf(item) },
+    choices.length ? choices : button("Mark as viewed", "View"),
+  );
 }
 
 function reasons({ explanation, source, score }) {
@@ -40,9 +45,10 @@ function reasons({ explanation, source, score }) {
   let summary = helping.length ? signalName(helping[0].signal) : "No personal signal";
   if (items.length) summary = `Because of ${items.join(" and ")}`;
   if (source !== "hybrid") summary = `Filled in by ${source}`;
+  const named = new Set(shares.filter((share) => share.item_id != null).map((share) => share.signal));
   const row = (share) => [
     signalName(share.signal),
-    share.item_id != null && titleOf(share),
+    share.item_id != null ? titleOf(share) : named.has(share.signal) && h("span.muted", "other items"),
     signed(share.contribution),
   ];
   const rows = [...shares.map(row), [h("strong", "Score"), "", h("strong", short(score))]];

@@ -47,7 +47,7 @@ export function searchView() {
     "form.search",
     { role: "search" },
     input,
-    h("a.button", { href: explore({ visitor: "" }) }, "Try as a new visitor"),
+    h("a.button", { href: explore({ visitor: "" }) }, "New visitor"),
   );
   let view, timer;
 

@@ -70,8 +70,8 @@ export function userView(id, current) {
       { type: "button", onclick: () => change(() => who.undo(item), place, "Undone.") },
       "Undo",
     );
-    const done = rating == null ? `Viewed ${titleOf(item)}` : `Rated ${titleOf(item)} ${exact(rating)}`;
-    change(() => who.rate(item, rating), place, h("span.grows", done), undo);
+    const done = rating == null ? "Viewed" : `Rated ${exact(rating)}`;
+    change(() => who.rate(item, rating), place, h("span.grows", `${done}: ${titleOf(item)}`), undo);
   }
 
   if (id !== null) load(similar, () => neighbours(id));

@@ -5,6 +5,7 @@ import { h, refill } from "../dom.js";
 import { duration, rate, tally } from "../format.js";
 import { card } from "../parts.js";
 
+// An axis reaches at least `scale`, so that a trifle does not look like a peak.
 const METRICS = [
   {
     title: "Events",
@@ -26,6 +27,7 @@ const METRICS = [
       { key: "kafka_lag", label: "in Kafka", color: "third", optional: true },
     ],
     format: tally,
+    scale: 50,
   },
   {
     title: "Freshness",
