@@ -1,5 +1,6 @@
 """Reads columns of text as ids and numbers."""
 
+import re
 import unicodedata
 
 import numpy as np
@@ -8,14 +9,13 @@ import pyarrow.compute as pc
 
 from recsys_core.arrays import Array
 from streams.errors import SlopestreamError
-from streams.files import sql
 from streams.files.options import FileOptions
 from streams.files.rows import Sieve, flags
 
 # How R, pandas, databases and spreadsheets write an empty cell. As an id, one would merge many users.
 MISSING = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "\\N"]
 _UNCLEAR = r"^[-+]?[1-9]\d{0,2},\d{3}$"
-_GROUPED = r"^[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}}){times}(\{point}\d+)?$"
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?P<mark>[,. '])\d{3}((?P=mark)\d{3})*((?!(?P=mark))[.,]\d+)?$")
 
 
 def present(cells: pa.Array, options: FileOptions) -> pa.Array:
@@ -50,18 +50,22 @@ def numbers(cells: pa.Array, decimal: str | None) -> pa.Array:
         except pa.ArrowInvalid:
             pass
     coded = cells.dictionary_encode()
-    text = pa.array([_ascii(cell) for cell in coded.dictionary.to_pylist()], pa.string())
-    mark, point = (".", ",") if decimal == "," else (",", ".")
-    grouped = _GROUPED.format(mark=mark, point=point, times="+")
-    expression = f"""try_cast(CASE
-        WHEN {decimal is None} AND regexp_matches(x, '{_UNCLEAR}') THEN NULL
-        WHEN regexp_matches(x, '{grouped}') THEN replace(replace(x, '{mark}', ''), ',', '.')
-        ELSE replace(x, ',', '.') END AS DOUBLE)"""
-    return sql.compute(expression, x=text).take(coded.indices)
+    values = [_number(cell, decimal) for cell in coded.dictionary.to_pylist()]
+    return pa.array(values, pa.float64()).take(coded.indices)
 
 
-def _ascii(number: str) -> str:
-    return unicodedata.normalize("NFKC", number).replace("\N{MINUS SIGN}", "-")
+def _number(cell: str, decimal: str | None) -> float | None:
+    text = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
+    if decimal is None and re.match(_UNCLEAR, text):
+        return None
+    # One point alone is a decimal point, unless the file has decimal commas.
+    point = decimal or ("." if text.count(".") == 1 and "," not in text else None)
+    if (grouped := _GROUPED.match(text)) and grouped["mark"] != point:
+        text = text.replace(grouped["mark"], "")
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return None
 
 
 def read_numbers(cells: pa.Array, field: str, decimal: str | None, sieve: Sieve) -> pa.Array:

@@ -3,9 +3,11 @@
 import random
 from datetime import UTC, datetime
 
+import pyarrow as pa
 import pytest
 
 from streams.errors import SlopestreamError
+from streams.files.cells import numbers
 from tests.files.support import bad_lines, values
 
 MOMENTS = [datetime(2024, 2, 1, 15, 30, tzinfo=UTC), datetime(2024, 1, 31, 9, 5, tzinfo=UTC)]
@@ -79,6 +81,22 @@ def test_a_number_with_two_readings_is_not_guessed(read):
         read("u;i;1,000\n")
     assert values(read("u;i;1,000\n", decimal=",")[0]) == [("u", "i", 1, 0)]
     assert values(read("u;i;1,000\n", decimal=".")[0]) == [("u", "i", 1000, 0)]
+
+
+@pytest.mark.parametrize(
+    ("text", "decimal", "number"),
+    [
+        ("1.250", None, 1.25),
+        ("1.250", ",", 1250),
+        ("0,125", None, 0.125),
+        ("1.250,5", None, 1250.5),
+        ("1,250.5", None, 1250.5),
+        ("\N{MINUS SIGN}\N{FULLWIDTH DIGIT FOUR}", None, -4),
+        ("1,2,3", None, None),
+    ],
+)
+def test_numbers_in_any_usual_spelling(text, decimal, number):
+    assert numbers(pa.array([text, "x", None]), decimal).to_pylist() == [number, None, None]
 
 
 def rated(ratings):

@@ -50,6 +50,10 @@ FORMS = {
     "windows": "\ufeff" + CSV.replace("\n", "\r\n"),
     "mixed line ends": CSV.replace("\n", "\r", 1).replace("60\n", "60\r\n").rstrip(),
     "milliseconds": CSV.replace("0\n", "0000\n"),
+    "thousands": CSV.replace(",", ";")
+    .replace("1000000000", "1.000.000.000")
+    .replace("1000000060", "1 000 000 060")
+    .replace("1000000120", "1,000,000,120.0"),
     "gzip": gzip.compress(CSV.encode()),
     "parquet": PARQUET,
     "gzipped parquet": gzip.compress(PARQUET),
@@ -120,7 +124,7 @@ def test_a_column_number_is_never_looked_for_among_the_cells(read):
 def test_the_layout_is_told(read):
     assert read("Export\nStars;userId;sku\n1;a;b\n")[1].layout == (
         "separated by semicolons, with a header on line 2: user_id = userId, item_id = sku, rating = Stars; "
-        "no time column, so the rows count as undated history"
+        "no times, so the rows count as undated history"
     )
 
 
