@@ -51,7 +51,8 @@ class Dispatcher:
         if not isinstance(params, dict):
             raise Refusal(Problem.PARAMS, "The parameters must be an object.")
         if method == "update":
-            return self.publish(lambda: intake.events_in_params(params))
+            events = intake.events_in_params(params)
+            return self.publish(lambda: events)
         if method == "status":
             return self._long.submit(self._store.status)
         return self._query(method, params)

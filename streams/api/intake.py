@@ -6,6 +6,7 @@ from typing import Any
 from recsys_core.batch import Batch
 from recsys_core.errors import InvalidEvent
 from recsys_core.events import Scale, parse_event
+from recsys_core.fields import stamp
 from streams.api.wire import MAX_EVENTS, Problem, Receipt, Refusal, Rejection, parse
 from streams.publisher import Publisher
 
@@ -16,7 +17,12 @@ Numbered = Iterable[tuple[int, object]]
 def events_in_params(params: dict[str, Any]) -> Numbered:
     if params.keys() != {"events"} or not isinstance(params["events"], list):
         raise Refusal(Problem.PARAMS, "events: must be an array of events, and the only parameter")
-    return _numbered(params["events"])
+    numbered = _numbered(params["events"])
+    # Writes are stored side by side. Stamped now, those pushed one after another still count in that order.
+    for event in params["events"]:
+        if isinstance(event, dict) and event.get("timestamp") is None:
+            event["timestamp"] = stamp()
+    return numbered
 
 
 def events_in_body(body: bytes) -> Numbered:

@@ -121,7 +121,8 @@ class RpcServer:
         try:
             result = self._dispatcher.call(request["method"], request.get("params", {}))
             if isinstance(result, Future):
-                self._running.add(text)
+                if "id" in request:
+                    self._running.add(text)
                 result.add_done_callback(lambda done: self._finish(text, request, done))
                 return None
             reply = _success(request.get("id"), result)
