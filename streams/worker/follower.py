@@ -118,7 +118,7 @@ class Follower:
                 backlog.reader.wait(wait)
             backlog.fill()
             self.watchdog.expect(APPLY_SECONDS)
-            events = self._apply(mirror)
+            events = 0 if self._memory.full else self._apply(mirror)  # it may have filled meanwhile
             if events and self._share_weights(mirror, events):
                 backlog.fill()  # so that a query that waits for these events sees the weights too
                 self._apply(mirror)

@@ -9,6 +9,8 @@ import psutil
 FULL_FROM, FULL_UNTIL = 0.8, 0.75  # shares of the limit; the rest is for queries, write-backs and loading
 PAIR_BYTES = 48  # for both directions of a new pair
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_M_ARENA_MAX = -8
+_libc = ctypes.CDLL(None)
 
 
 class Memory:
@@ -52,7 +54,13 @@ def _container_limits() -> list[int]:
     return limits
 
 
+def share_one_heap() -> None:
+    """Call before starting threads. glibc would give each a heap whose free end it never returns."""
+    if hasattr(_libc, "malloc_trim"):
+        _libc.mallopt(_M_ARENA_MAX, 1)
+
+
 def return_freed_memory() -> None:
     """glibc keeps what large jobs have freed, and it would count against the limit."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
+    if hasattr(_libc, "malloc_trim"):
+        _libc.malloc_trim(0)

@@ -25,7 +25,7 @@ from streams.store.namespace import new_token
 from streams.store.positions import Position
 from streams.worker.follower import Follower
 from streams.worker.leader import Leader
-from streams.worker.memory import Memory
+from streams.worker.memory import Memory, share_one_heap
 
 logger = logging.getLogger(__name__)
 R = TypeVar("R")
@@ -56,6 +56,7 @@ class Worker:
     def start(self) -> None:
         """Returns at once; see `wait_ready`."""
         sys.setswitchinterval(SWITCH_SECONDS)
+        share_one_heap()
         for thread in self._threads:
             thread.start()
 

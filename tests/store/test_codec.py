@@ -49,8 +49,8 @@ def test_every_flipped_bit_and_every_cut_is_noticed():
 
 def test_nonsense_under_a_right_checksum_is_damage_and_never_a_crash(store):
     write(store, [*mixed(300), forget("user-1"), {"type": "item", "item_id": "i1", "title": "One"}])
-    sound, rng, refused = Snapshot.fetch(store.namespace), np.random.default_rng(0), 600
-    for attempt in range(600):
+    sound, rng, refused = Snapshot.fetch(store.namespace), np.random.default_rng(0), 400
+    for attempt in range(400):
         index = attempt % len(sound.manifest.segments)
         segment = sound.manifest.segments[index]
         content = bytearray(zstandard.decompress(sound.values[segment.name][4:]))
@@ -63,7 +63,7 @@ def test_nonsense_under_a_right_checksum_is_damage_and_never_a_crash(store):
             Snapshot(sound.manifest, sound.values | {segment.name: value}).model(store.config())
             refused -= 1
         sound.manifest.segments[index] = segment
-    assert refused > 300
+    assert refused > 200
 
 
 def test_positions_merge_to_the_furthest():

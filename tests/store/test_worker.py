@@ -1,4 +1,4 @@
-import time
+import threading
 
 import pytest
 
@@ -12,6 +12,7 @@ from streams.store.entries import Entry
 from streams.store.repair import repair
 from streams.store.verify import verify
 from streams.worker import follower, memory
+from streams.worker.mirror import Mirror
 from tests.store.helpers import (
     assert_holds,
     batch,
@@ -156,6 +157,28 @@ def test_a_follower_that_hangs_is_a_problem_and_gives_up_the_lease(store, start_
     released = True
 
 
+@pytest.mark.parametrize("room", [True, False])
+def test_the_old_model_answers_during_a_load_if_two_fit(store, start_worker, monkeypatch, room):
+    worker, loading, go_on = start_worker(store), threading.Event(), threading.Event()
+    send(store, worker, mixed(100))
+    before = answers(worker)
+
+    def slow_mirror(*arguments):
+        loading.set()
+        go_on.wait(30)
+        return Mirror(*arguments)
+
+    monkeypatch.setattr(follower, "Mirror", slow_mirror)
+    monkeypatch.setattr(memory.Memory, "room_for_second_model", lambda _: room)
+    repair(store)
+    assert loading.wait(30)
+    assert worker.ready == room
+    assert not room or answers(worker) == before
+    go_on.set()
+    wait_until(lambda: worker.figures()["reloads"])
+    assert answers(worker) == before
+
+
 def test_damage_stops_a_new_worker_until_it_is_repaired(store, start_worker):
     events, old = mixed(200), start_worker(store)
     send(store, old, events)
@@ -182,7 +205,6 @@ def test_near_the_memory_limit_only_forgetting_deleting_and_hiding_go_on(store, 
         assert "memory limit" in wait_until(store.blocked)
         with pytest.raises(Full, match="memory limit"):
             store.append(batch(held), timeout=0)
-        time.sleep(follower.IDLE_SECONDS)
         store._append(Entry(batch(held)), (), urgent=True, timeout=0)  # as if it had just slipped in
 
         top = worker.ask(Recommend("nobody"))[0].item_id
