@@ -78,7 +78,7 @@ def _load(settings: Settings, history: list[Batch]) -> None:
     if not history:
         return
     with serving(settings) as service, Publisher(settings, service.store, wait=True) as publisher:
-        print(f"Loading {sum(map(len, history)):,} events.", flush=True)
+        print(f"Loading the first {sum(map(len, history)):,} events.", flush=True)
         for position in filter(None, [publisher.publish(batch) for batch in history]):
             while not service.worker.reached(position):
                 service.wait(0.05)
@@ -92,6 +92,8 @@ def _perform(settings: Settings, script: _Script) -> None:
         Client(service.url, api_key=key.get_secret_value() if key else None) as client,
         asking(client, service.worker),
     ):
+        while settings.kafka and not service.store.reports("ingest"):
+            service.wait(0.1)
         print(_welcome(settings, service.url, script.user_id), flush=True)
         for batch in script.stream:
             publisher.publish(batch)

@@ -4,7 +4,12 @@ const known = (format) => (value) => (value == null ? "–" : format(value));
 const formatter = (options) => known(new Intl.NumberFormat("en", options).format);
 
 export const whole = formatter({ maximumFractionDigits: 0 });
-export const short = formatter({ maximumSignificantDigits: 3 });
+const rough = formatter({ maximumSignificantDigits: 2 });
+export const short = formatter({
+  maximumSignificantDigits: 3,
+  maximumFractionDigits: 0,
+  roundingPriority: "morePrecision",
+});
 export const tally = known((value) =>
   value < 1 ? short(value) : value < 10_000 ? whole(value) : compact(value),
 );
@@ -17,8 +22,7 @@ export const signed = formatter({
   minimumFractionDigits: 2,
   maximumFractionDigits: 2,
 });
-export const rate = known((value) => (value < 10 ? value.toFixed(value ? 1 : 0) : whole(value)));
-const rough = formatter({ maximumSignificantDigits: 2 });
+export const rate = known((value) => (value < 10 ? rough(value) : whole(value)));
 export const duration = known((seconds) =>
   seconds < 1 ? `${rough(seconds * 1000)} ms` : `${rough(seconds)} s`,
 );

@@ -6,7 +6,7 @@ import { empty, itemLink, keyed, table, titleOf } from "../parts.js";
 
 // The blend explains itself by families of signals. Other algorithms' signals are shown by name.
 const FAMILIES = new Map([
-  ["popularity", "Popular right now"],
+  ["popularity", "Popularity"],
   ["rating", "How it is rated"],
   ["together", "Often chosen together"],
   ["taste", "Rated alike"],
@@ -44,7 +44,8 @@ function reasons({ explanation, source, score }) {
   const items = [...new Set(helping.filter((share) => share.item_id != null).map(titleOf))].slice(0, 2);
   let summary = helping.length ? signalName(helping[0].signal) : "No personal signal";
   if (items.length) summary = `Because of ${items.join(" and ")}`;
-  if (source !== "hybrid") summary = `Filled in by ${source}`;
+  if (source !== "hybrid")
+    summary = source === "popular_now" ? "Popular right now" : `Filled in by ${source}`;
   const named = new Set(shares.filter((share) => share.item_id != null).map((share) => share.signal));
   const row = (share) => [
     signalName(share.signal),

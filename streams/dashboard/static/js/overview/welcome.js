@@ -18,7 +18,7 @@ export function welcome({ topic }) {
       step("Load a file", "slopestream publish ratings.csv"),
       topic
         ? step(`Produce to the Kafka topic ${topic}`, EVENT)
-        : step("See it with invented data", "slopestream demo"),
+        : step("See it with invented data", "slopestream demo --port 0"),
     ),
   );
 }
