@@ -35,6 +35,7 @@ lint: .venv/has-dev ## Check style and types
 
 # Compiled once here, so that the processes which the tests start only load them.
 kernels: .venv/has-dev
+	$(BIN)/python -m compileall -q recsys_core streams
 	$(BIN)/python -c 'from recsys_core.recommender import warm_up; warm_up()'
 
 $(BIN)/pip:
