@@ -82,14 +82,18 @@ def _ranges(bounds: Bounds, users: int, raters: int) -> list[tuple[int, int]]:
 
 def _places(ranges: list[tuple[int, int]], key_bits: int, signed: bool) -> list[Place] | None:
     """Each field goes into the first word with room. None if one is too large for any word."""
-    used, places = [key_bits], []
-    for low, high in ranges:
-        if signed:
-            low, high = -max(-low, high), max(-low, high)
-        if high >= 2**63:
-            return None
-        bits = (high - low).bit_length()
-        word = next((word for word, taken in enumerate(used) if taken + bits <= 64), len(used))
+    if signed:
+        ranges = [(-max(-low, high), max(-low, high)) for low, high in ranges]
+    if any(high >= 2**63 for _, high in ranges):
+        return None
+    widths = [(high - low).bit_length() for low, high in ranges]
+    used = [key_bits]
+    places: list[Place] = []
+    for field, ((low, _), bits) in enumerate(zip(ranges, widths, strict=True)):
+        # Slope One reads RATERS and GAP, so they share a word.
+        wanted = bits + (widths[GAP] if field == RATERS else 0)
+        words = range(places[RATERS].word if field == GAP else 0, len(used))
+        word = next((word for word in words if used[word] + wanted <= 64), len(used))
         if word == len(used):
             used.append(0)
         places.append(Place(word, used[word] % 64, bits, low))
