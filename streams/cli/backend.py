@@ -1,6 +1,7 @@
 """What a command talks to: a running worker, or the stored state itself."""
 
 import socket
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 R = TypeVar("R")
 
 TIMEOUT = 30.0  # for a worker that is known to be alive
+SLOW_SECONDS = 3
 STALLED_SECONDS = 120
 _IN_COMMAND = "in_command"  # marks the report of a worker that takes no requests
 
@@ -99,7 +101,7 @@ def wait(done: Callable[[], bool], progress: Callable[[], object]) -> None:
                 last, moved = now, time.monotonic()
             elif time.monotonic() - moved > STALLED_SECONDS:
                 raise Unavailable(
-                    "the events are stored, but no worker applies them: see `slopestream status`"
+                    "the events are stored, but the service does not apply them: see `slopestream status`"
                 )
             time.sleep(0.05)
 
@@ -134,7 +136,10 @@ def ask(settings: Settings, url: str | None, query: Query[R]) -> R:
         if isinstance(query, Pair):
             return cast(R, _stored_pair(backend, query))
         if backend.unattended():
+            started = time.monotonic()
             with backend.own_worker() as worker:
+                if time.monotonic() - started > SLOW_SECONDS and sys.stderr.isatty():
+                    note("Answers come at once while `slopestream serve` runs in this folder.")
                 return worker.ask(query)
         if not backend.workers():
             raise Unavailable(f"no worker serves namespace {settings.namespace}: start `slopestream worker`")

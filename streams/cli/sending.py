@@ -1,5 +1,6 @@
 """Sends batches to wherever they belong, and waits until queries see them."""
 
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from streams.errors import SlopestreamError, Unavailable
 from streams.publisher import Publisher
 from streams.settings import Settings
 from streams.store import merge_positions
+
+INGEST_START_SECONDS = 20
 
 
 @dataclass
@@ -73,8 +76,7 @@ def _to_namespace(backend: Backend, batches: Iterable[Batch], sent: Sent) -> Non
             _with_own_worker(backend, publisher, batches, sent)
             return
         _send_all(publisher.publish, batches, sent)
-    is_read = not through_kafka or (feed and store.reports("ingest"))
-    if is_read and backend.workers():
+    if backend.workers() and (not through_kafka or (feed and _ingest_runs(backend))):
         with backend.client(timeout=5) as client:
             wait(lambda: _has_reached(client, sent.position), backend.progress)
         # One worker has answered, but any other may take the next query.
@@ -95,6 +97,14 @@ def _with_own_worker(backend: Backend, publisher: Publisher, batches: Iterable[B
     with backend.own_worker() as worker:
         _send_all(publish, batches, sent)
     sent.queryable = True
+
+
+def _ingest_runs(backend: Backend) -> bool:
+    """It may still be starting, as just after `serve`."""
+    deadline = time.monotonic() + INGEST_START_SECONDS
+    while not (reports := backend.store.reports("ingest")) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return bool(reports)
 
 
 def _applied(backend: Backend) -> list[int]:

@@ -17,6 +17,7 @@ from streams.files.reader import EventFile
 from streams.settings import Settings
 from streams.store import Store
 from streams.store.manifest import Manifest
+from tests.support import wait_until
 
 SLOPE_ONE = ("predict", "lucy", "a", "--algorithm", "slope_one", "--json")
 
@@ -131,3 +132,17 @@ def test_a_dry_run_of_ingest_shows_what_was_published_to_kafka(cli, films, kafka
     assert "8 messages gave 7 events; 1 invalid" in outcome.err
     assert "\x1b" not in outcome.err
     assert not Path(".slopestream").exists()
+
+
+def test_publish_goes_through_the_topic_that_feeds_the_namespace(cli, films, processes, kafka, namespace):
+    service = processes.start("serve", kafka=kafka, topic=namespace, create_topic=True).wait_ready()
+    sent = cli("publish", *films, "--json").json
+    assert (sent["destination"], sent["queryable"]) == (f"topic {namespace}", True)
+    assert cli(*SLOPE_ONE).json["rating"] == pytest.approx(13 / 3)
+
+    producer = Producer({"bootstrap.servers": kafka})
+    producer.produce(namespace, b'{"user_id": "[red]\\u001b", "item_id": 1}')
+    assert producer.flush(10) == 0
+    wait_until(lambda: "rating: Field required" in cli("status").out, 30)
+    assert "Ingest has" in cli("ingest", "--check").out
+    assert service.stop() == 0
