@@ -62,12 +62,18 @@ class Topics:
         self._settings = settings
         self._timeout = timeout
         self.may_create = settings.topic == DEFAULT_TOPIC or settings.create_topic  # our own topic
+        self._is_mock: bool | None = None
         self._errors: list[KafkaError] = []
         options: dict[str, Any] = confluent_options(settings) | {"error_cb": self._errors.append}
         self._admin = AdminClient(options)
 
     def describe(self, name: str) -> Topic:
         with self._explained(name):
+            if self._is_mock is None:
+                cluster = self._admin.list_topics(name, self._timeout).cluster_id
+                self._is_mock = str(cluster).startswith("mockCluster")
+            if self._is_mock:
+                return self._describe_on_mock(name)
             asked = self._admin.describe_topics(TopicCollection([name]), request_timeout=self._timeout)
             found = asked[name].result()
         short_id = found.topic_id.get_most_significant_bits() >> 32 & 0xFFFFFFFF
@@ -106,11 +112,24 @@ class Topics:
 
     def is_compacted(self, name: str) -> bool:
         """False too when the broker will not tell, since reading a topic's settings is a right of its own."""
+        if self._is_mock:
+            return False
         resource = ConfigResource(ResourceType.TOPIC, name)
         answer = self._admin.describe_configs([resource], request_timeout=self._timeout)[resource]
         return not answer.exception() and "compact" in answer.result()["cleanup.policy"].value
 
+    def _describe_on_mock(self, name: str) -> Topic:
+        """librdkafka's mock, which stands in where there is no Java, has no controller to ask."""
+        found = self._admin.list_topics(name, self._timeout).topics[name]
+        if found.error:
+            raise KafkaException(found.error)
+        return Topic(name, "mock", len(found.partitions))
+
     def _create(self, name: str) -> None:
+        if self._is_mock:
+            creator = AdminClient(confluent_options(self._settings) | {"allow.auto.create.topics": True})
+            creator.list_topics(name, self._timeout)
+            return
         config = {"cleanup.policy": "delete", "retention.ms": str(RETENTION_DAYS * 86_400_000)}
         topic = NewTopic(name, PARTITIONS, config=config)
         with self._explained(name, "create"):

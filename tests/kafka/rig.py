@@ -38,8 +38,9 @@ def rating(user, item="i", value=4, **more):
 class Rig:
     def __init__(self, broker, redis_url, name, folder, **options):
         self.broker, self.redis_url, self.folder, self.topic = broker, redis_url, folder, name
-        self.options = {"kafka": broker.address, "namespace": name, "topic": name, "kafka_session_timeout": 2}
-        self.options |= options
+        self.options = {"kafka": broker.address, "namespace": name, "topic": name}
+        # The mock takes three seconds over a first join, and a shorter session never outlasts that.
+        self.options |= {"kafka_session_timeout": 2 if broker.real else 5} | options
         self.store = Store(connect(redis_url), self.settings())
         self.admin = AdminClient({"bootstrap.servers": broker.address, "log_level": 0})
         self.topics = Topics(self.settings())

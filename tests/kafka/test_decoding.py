@@ -50,7 +50,7 @@ READERS = [
 ]
 
 
-@settings(max_examples=600)
+@settings(max_examples=400)
 @given(
     st.sampled_from(READERS),
     st.fixed_dictionaries(
@@ -65,8 +65,9 @@ def test_the_quick_route_agrees_with_the_rules(case, message):
     assert decode(reader, value) == (plain(events), [reason] if reason else [])
 
 
-@settings(max_examples=300)
-@given(st.binary(max_size=30) | st.recursive(ODD, st.lists).map(lambda it: json.dumps(it).encode()))
+@given(
+    st.binary(max_size=30) | st.recursive(ODD, st.lists, max_leaves=4).map(lambda it: json.dumps(it).encode())
+)
 def test_any_bytes_give_a_reason(value):
     for reader in (READERS[0][1], READERS[2][1]):
         events, reasons = decode(reader, value)

@@ -32,6 +32,7 @@ def test_every_good_message_is_stored_once_and_every_bad_one_is_a_dead_letter(ri
 
     rig.wait_for_users([*codecs, *codecs, "before", "after"])
     assert {event.timestamp for event in rig.events() if event.user_id == "after"} == {1_700_000_000.123}
+    assert rig.store.namespace.call("XLEN", "log") < 10, "a fetch is stored whole, not message by message"
     letters = rig.store.dead_letters()[::-1]
     words = ["empty", "empty", "JSON", "type", "rating", "larger than"]
     assert [word in letter.reason for word, letter in zip(words, letters, strict=True)] == [True] * 6

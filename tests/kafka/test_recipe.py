@@ -46,8 +46,6 @@ def test_customers_also_bought(rig, processes, tmp_path):
     assert (view.events, view.error) == ([], None)
     assert not rig.exists(rig.topic) and not rig.store.offsets()
 
-    if not rig.broker.real:
-        rig.create()
     processes.start(
         "serve", "--config", "shop.toml", kafka=rig.broker.address, redis=rig.redis_url
     ).wait_ready()
