@@ -109,7 +109,7 @@ class Recommender(Queries):
         changes = self.model.apply(batch)
         new = np.arange(changes.first_new_item, len(self.model.items), dtype=np.int32)
         items = np.concatenate((changes.moves["item"], new, np.array(changes.catalog, np.int32)))
-        self.context.apply(np.unique(items), changes.catalog)
+        self.context.apply(items, changes.catalog)
         self._directory.apply(changes)
 
     def ask(self, query: queries.Query[R]) -> R:

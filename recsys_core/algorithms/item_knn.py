@@ -160,7 +160,7 @@ class ItemKnn(Algorithm):
             rated,
             sums.item_windows[rated].astype(np.float64),
             items,
-            columns_of(sums.item_windows, items),
+            columns_of(sums.item_windows, items, measure),
             measure,
             sums.rating_users,
             request.options.shrinkage,

@@ -54,6 +54,6 @@ def user_similarities(request: Request, measure: int, shrinkage: float = 0.0) ->
 
     users, sums, out = users[:found], np.ascontiguousarray(sums[:found].T), np.empty(found)
     own = np.array([len(window), len(ratings), ratings.sum(), np.square(ratings).sum()])
-    compare(measure, sums, own, columns_of(windows, users), model.sums.rated_items, shrinkage, out)
+    compare(measure, sums, own, columns_of(windows, users, measure), model.sums.rated_items, shrinkage, out)
     out[users == request.user] = np.nan
     return users, out

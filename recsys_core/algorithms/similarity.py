@@ -138,8 +138,10 @@ def read_cells(
                 out[field, b] = amount((words, bias, shift, mask, lowest, factor), b)
 
 
-def columns_of(sums: Array, numbers: Array) -> Array:
+def columns_of(sums: Array, numbers: Array, measure: int) -> Array:
     """Some lines of a table of `Sums`, as the columns that `compare` takes."""
+    if measure in (EUCLIDEAN, PEARSON):  # which look only at what is shared
+        return np.empty((0, 0))
     return np.ascontiguousarray(sums.take(numbers, axis=0).T, np.float64)
 
 
@@ -155,6 +157,8 @@ def item_similarities(
     """The item's similarity to each of the others, NaN for itself; and how many users each rests on."""
     windows, out = model.sums.item_windows, np.empty(len(others))
     cells, own = cells_of(model, item, others, int(NEEDS[measure])), windows[item].astype(np.float64)
-    compare(measure, cells, own, columns_of(windows, others), model.sums.rating_users, shrinkage, out)
+    compare(
+        measure, cells, own, columns_of(windows, others, measure), model.sums.rating_users, shrinkage, out
+    )
     out[others == item] = np.nan
     return out, cells[EVIDENCE[measure]]

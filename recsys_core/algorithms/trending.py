@@ -17,7 +17,7 @@ class Trending(Leaderboard):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._now = self.model.clock.now
-        self._ahead: list[int] = []
+        self._ahead: set[int] = set()
 
     def scores(self, items: Array) -> Array:
         counts = self.model.trends.stored[items, LIFE] * self.model.trends.scale[LIFE]
@@ -32,5 +32,6 @@ class Trending(Leaderboard):
 
     def apply(self, items: Array) -> None:
         # An entry newer than now does not decay, so its item gains on the others with no event of its own.
-        super().apply(np.union1d(items, np.array(self._ahead, np.int32)))
-        self._ahead = [item for item, _ in self.model.trends.ahead]
+        gaining = [item for item in self._ahead if item not in items]
+        super().apply(np.append(items, np.array(gaining, np.int32)) if gaining else items)
+        self._ahead = {item for item, _ in self.model.trends.ahead}

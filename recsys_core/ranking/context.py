@@ -40,6 +40,7 @@ class Context:
         self.outer_tally.reserve(n_items)
         self.item_places = grown(self.item_places, n_items)
         self.user_places = grown(self.user_places, len(model.users))
+        items, _ = self.tally.distinct(items)
         self.gate.apply(model, items)
         self.features.apply(model.catalog, described, n_items)
         self._read_scale()

@@ -151,7 +151,8 @@ class Features:
         term = self._numbers.get(name)
         if term is None:
             term = self._numbers[name] = len(self._numbers)
-            self.emphasis, self.levels = grown(self.emphasis, term + 1), grown(self.levels, term + 1)
+            if term == len(self.levels):
+                self.emphasis, self.levels = grown(self.emphasis, term + 1), grown(self.levels, term + 1)
             self.emphasis[term] = _EMPHASIS[name[0]]
             if name[0] == WORD:
                 self._by_prefix[name[1 : 1 + _PREFIX]].append(name)
