@@ -9,7 +9,7 @@ import psutil
 FULL_FROM, FULL_UNTIL = 0.8, 0.75  # shares of the limit; the rest is for queries, write-backs and loading
 PAIR_BYTES = 48  # for both directions of a new pair
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-_M_ARENA_MAX = -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _libc = ctypes.CDLL(None)
 
 
@@ -54,10 +54,12 @@ def _container_limits() -> list[int]:
     return limits
 
 
-def share_one_heap() -> None:
-    """Call before starting threads. glibc would give each a heap whose free end it never returns."""
+def keep_heap_returnable() -> None:
+    """Set glibc up to give back what large jobs free."""
     if hasattr(_libc, "malloc_trim"):
-        _libc.mallopt(_M_ARENA_MAX, 1)
+        # NumPy asks for huge pages from this size, and in the heap they would fill its holes again.
+        _libc.mallopt(_M_MMAP_THRESHOLD, 4 * 2**20)
+        _libc.mallopt(_M_TRIM_THRESHOLD, 8 * 2**20)
 
 
 def return_freed_memory() -> None:

@@ -25,7 +25,7 @@ from streams.store.namespace import new_token
 from streams.store.positions import Position
 from streams.worker.follower import Follower
 from streams.worker.leader import Leader
-from streams.worker.memory import Memory, share_one_heap
+from streams.worker.memory import Memory, keep_heap_returnable
 
 logger = logging.getLogger(__name__)
 R = TypeVar("R")
@@ -56,7 +56,7 @@ class Worker:
     def start(self) -> None:
         """Returns at once; see `wait_ready`."""
         sys.setswitchinterval(SWITCH_SECONDS)
-        share_one_heap()
+        keep_heap_returnable()
         for thread in self._threads:
             thread.start()
 

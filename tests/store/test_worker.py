@@ -199,6 +199,7 @@ def test_near_the_memory_limit_only_forgetting_deleting_and_hiding_go_on(store, 
     first, held = [*mixed(100), rating("secret", "i1")], [rating("secret", "i2"), rating("late", "i1")]
     worker = start_worker(store)
     send(store, worker, first)
+    settle(store)
     with monkeypatch.context() as patch:
         patch.setattr(memory, "FULL_FROM", 0)
         patch.setattr(memory, "FULL_UNTIL", 0)
