@@ -91,7 +91,7 @@ def trained(split: Split, config: Config | None = None) -> Recommender:
 
 
 def before_each(rows: Array, split: Split, recommender: Recommender) -> Iterator[int]:
-    """Yields rising test rows. In a replay, the recommender then has all events before the row and no other."""
+    """Yields rising test rows. In a replay, the recommender then has just the events before the row."""
     learnt = split.cut
     for row in rows.tolist():
         if split.replay and learnt < row:

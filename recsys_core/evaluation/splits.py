@@ -10,7 +10,7 @@ from recsys_core.batch import INTERACTION, Batch
 
 @dataclass(frozen=True, slots=True)
 class Split:
-    """The rows of `events` before `cut` are learnt first. In a `replay` the rest follow, each after its test."""
+    """The rows before `cut` are learnt first. In a `replay` the rest follow, each after its test."""
 
     events: Batch
     cut: int
@@ -35,7 +35,7 @@ class Split:
         return ratings
 
     def liked_rows(self, bar: float) -> Array:
-        """The test rows in which a user with a history takes up a new item, rating it at least `bar` if at all."""
+        """The test rows where a known user takes up a new item, and rates it at least `bar` if at all."""
         rows, events = self._new_rows(), self.events
         first_row = np.full(len(events.users), len(events.user))
         np.minimum.at(first_row, events.user, np.arange(len(events.user)))

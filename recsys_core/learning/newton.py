@@ -1,4 +1,4 @@
-"""Learns the blend's weights: a softmax over each shortlist, fitted by Newton's method a few samples at a time.
+"""Learns the blend's weights: a softmax over each shortlist, fitted by Newton's method in small steps.
 
 Past samples are not kept. What they said is summed up as a quadratic bowl around the current weights,
 which slowly fades, so that the weights follow a stream that changes.
@@ -13,7 +13,7 @@ from recsys_core.arrays import Array
 
 MEMORY = 4000  # samples
 # How firmly the starting weights are held, in the units of the loss's curvature.
-WEIGHT_PRIOR, SHIFT_PRIOR = 20.0, 20.0
+WEIGHT_PRIOR, SHIFT_PRIOR = 15.0, 15.0
 _HALVINGS = 8
 
 

@@ -30,7 +30,7 @@ def _newest(batch: Batch, count: int) -> list[Array]:
 
 
 def _some_users(batch: Batch, count: int, random: np.random.Generator) -> list[Array]:
-    """Whole users at random: the last rows of an undated file would be those of a few users, or a few items."""
+    """Whole users at random, since an undated file's last rows may be those of a few users or items."""
     users = random.permutation(len(batch.users))
     piece_of = np.empty(len(users), np.int64)
     piece_of[users] = np.bincount(batch.user, minlength=len(users))[users].cumsum() // PIECE

@@ -8,10 +8,16 @@ import numpy as np
 from recsys_core.algorithms.hybrid.signals import CONTEXTS, N_SIGNALS, SIGNALS
 from recsys_core.arrays import Array
 
+MAX_WEIGHT = 1_000
 _COLUMNS = {signal.name: column for column, signal in enumerate(SIGNALS)}
 
 # How each context shifts the starting weights.
-_SHIFTS: dict[str, dict[str, float]] = {}
+_SHIFTS: dict[str, dict[str, float]] = {
+    "away": {"users": -0.2, "trend_6h": 0.25, "trend_3d": 0.35, "beside_visit": -0.35, "shared_best": -0.2},
+    "newcomer": {"trend_3d": 0.3, "beside_best": -0.3},
+    "long_visit": {"shared_best": 0.5},
+    "on_a_path": {"users": -0.3, "follows": 0.25, "beside_last": 0.15, "closeness": 0.25},
+}
 
 # Whatever the stream says, liking an item must lift its neighbours more than disliking it.
 _FLOORS = np.array([0.1 if signal.family == "taste" else -np.inf for signal in SIGNALS])
@@ -44,6 +50,8 @@ class Blend(NamedTuple):
         for name, weight in pins.items():
             if name not in _COLUMNS:
                 raise ValueError(f"weights: {name!r} is no signal; choose from {', '.join(_COLUMNS)}")
+            if abs(weight) > MAX_WEIGHT:
+                raise ValueError(f"weights: {name} must be within ±{MAX_WEIGHT:,}")
             weights[:, _COLUMNS[name]], floors[_COLUMNS[name]] = 0, -np.inf
             weights[0, _COLUMNS[name]] = weight
         return cls(weights, floors)

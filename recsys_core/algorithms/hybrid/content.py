@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recsys_core.algorithms.hybrid.recent import FEW, ITEM, MANY, TRUST
+from recsys_core.algorithms.hybrid.recent import FEW, ITEM, MANY, TRUST, log
 from recsys_core.algorithms.hybrid.signals import (
     CONTENT_BEST,
     CONTENT_FEW,
@@ -64,8 +64,8 @@ def measure_content(
         if with_many:
             unit = 1 / _length(moments, wide(items[place]), top)
             signals[CONTENT_LAST, place] = 3 * unit * with_last
-            signals[CONTENT_FEW, place] = np.log(1 + 30 * unit * with_few / few)
-            signals[CONTENT_MANY, place] = np.log(1 + 50 * unit * with_many / many)
+            signals[CONTENT_FEW, place] = log(1 + 30 * unit * with_few / few)
+            signals[CONTENT_MANY, place] = log(1 + 50 * unit * with_many / many)
             signals[CONTENT_BEST, place] = 3 * unit * with_best
 
     theme = 0.0

@@ -17,7 +17,7 @@ THIN = 100  # events; a span of time with fewer says little
 
 
 class Crowd(Algorithm):
-    """An item's mean share among the leaders: of all users, and of those in the last days, months and years."""
+    """An item's mean share of the leaders' users: ever, and in the last days, months and years."""
 
     name = "popular_now"
 

@@ -1,6 +1,7 @@
 """The blend's second stage: the signals that come from the item and pair statistics, and the score."""
 
 import numpy as np
+from numba import carray
 
 from recsys_core.algorithms.hybrid import signals as s
 from recsys_core.algorithms.hybrid.recent import (
@@ -19,16 +20,18 @@ from recsys_core.algorithms.hybrid.recent import (
     TRUST,
     USERS,
     acclaim,
+    log,
 )
 from recsys_core.arrays import Array
 from recsys_core.compiled import helper, kernel, wide
 from recsys_core.state import layout
-from recsys_core.state.memory import ADDRESS, Pointer, prefetch
-from recsys_core.state.rows import CAPACITY, DENSE, amount, count, field_of, find, home_of, row_of
+from recsys_core.state.memory import ADDRESS, Pointer, address_of, int64s, prefetch
+from recsys_core.state.rows import CAPACITY, DENSE, SPAN, amount, count, field_of, find, home_of, row_of
 from recsys_core.state.sums import COUNT
 
 STRONG = 0.5  # a feeling, in standard deviations
 STRONG_ENTRIES = 4  # the newest such entries, whose rating sums are read
+_AHEAD = 2  # rows whose cells are on their way from memory
 
 # Below the signals lie rows of work: about each candidate, and about its cell in the row at hand.
 _RARITY, _FRESHNESS, _SHARED, _CELL_USERS, _CELL_AFTER, _CELL_NEAR = s.N_SIGNALS + np.arange(6)
@@ -41,12 +44,16 @@ def _measure_items(
 ) -> None:
     for place in range(len(items)):
         item = wide(items[place])
-        users = sums[item, COUNT] + 1.0
-        out[s.POPULARITY, place] = np.log(users)
+        out[s.POPULARITY, place] = sums[item, COUNT]
         for life in range(len(scale)):
-            out[s.TREND + life, place] = np.log(1 + trends[item, life] * scale[life] / FEW_USERS)
+            out[s.TREND + life, place] = trends[item, life] * scale[life] * (1 / FEW_USERS)
         out[s.MEAN_RATING, place] = acclaim(sums, item, mean, spread)
-        out[_RARITY, place] = 1 / np.sqrt(users)
+    for place in range(len(items)):
+        out[_RARITY, place] = 1 / np.sqrt(1 + out[s.POPULARITY, place])
+    for signal in range(s.POPULARITY, s.MEAN_RATING):
+        for place in range(len(items)):
+            out[signal, place] = log(1 + out[signal, place])
+    for place in range(len(items)):
         out[_FRESHNESS, place] = out[s.TREND + MONTH, place] - out[s.POPULARITY, place]
 
 
@@ -62,10 +69,11 @@ def _prefetch_cells(row: Pointer, items: Array) -> None:
 def _read_cells(row: Pointer, items: Array, out: Array) -> None:
     users = field_of(row, layout.USERS)
     after, before = field_of(row, layout.AFTER), field_of(row, layout.BEFORE)
+    dense, span = row[DENSE] or not row[SPAN], row[SPAN]
     for place in range(len(items)):
-        slot = find(row, wide(items[place]))
+        slot = wide(items[place]) if dense else find(row, wide(items[place]))
         shared = follows = precedes = 0
-        if slot >= 0:
+        if slot < span:
             shared, follows, precedes = count(users, slot), count(after, slot), count(before, slot)
         out[_CELL_USERS, place] = shared
         out[_CELL_AFTER, place], out[_CELL_NEAR, place] = follows, follows + precedes
@@ -110,12 +118,6 @@ def _add_entry(recent: Array, back: int, size: int, out: Array) -> None:
 
 
 @helper
-def _compress(out: Array, signal: int, size: int, gain: float, factor: float) -> None:
-    for place in range(size):
-        out[signal, place] = factor * np.log(1 + gain * out[signal, place])
-
-
-@helper
 def _finish(recent: Array, size: int, strong: int, spread: float, out: Array) -> None:
     """Turn sums into means, and those into logarithms that are zero where there is no evidence."""
     few = some = many = visit = freshness = esteem = 0.0
@@ -124,29 +126,29 @@ def _finish(recent: Array, size: int, strong: int, spread: float, out: Array) ->
         visit += recent[back, IN_VISIT]
         freshness += SOME[back] * recent[back, FRESHNESS]
         esteem += SOME[back] * recent[back, ACCLAIM]
-    _compress(out, s.FOLLOWS, size, 300 / few, 1.0)
-    _compress(out, s.BESIDE_LAST, size, 100.0, 1.0)
-    _compress(out, s.BESIDE_VISIT, size, 300 / visit, 1.0)
-    _compress(out, s.BESIDE_MANY, size, 10 / some, 2.0)
-    _compress(out, s.BESIDE_BEST, size, 1e5 / many, 0.5)
-    _compress(out, s.CLOSENESS, size, 100 / many, 1.0)
-    _compress(out, s.SHARED_LAST, size, 50 / few, 1.0)
-    _compress(out, s.SHARED_VISIT, size, 50 / visit, 1.0)
-    _compress(out, s.SHARED_BEST, size, 1e5 / many, 0.25)
+    # In the order of the signals from FOLLOWS on.
+    gains = (
+        300 / few,
+        100.0,
+        300 / visit,
+        10 / some,
+        1e5 / many,
+        100 / many,
+        50 / few,
+        50 / visit,
+        1e5 / many,
+    )
+    factors = (1.0, 1.0, 1.0, 2.0, 0.5, 1.0, 1.0, 1.0, 0.25)
+    for index in range(len(gains)):
+        signal, gain, factor = s.FOLLOWS + index, gains[index], factors[index]
+        for place in range(size):
+            out[signal, place] = factor * log(1 + gain * out[signal, place])
     for place in range(size):
         out[s.OPINION, place] *= 5 / (out[_SHARED, place] + 0.05 * many)
         out[s.AGREEMENT, place] *= 2 / (np.sqrt(strong + 1.0) * spread * spread)
         out[s.LIKE_FAME, place] *= 3 / some
         out[s.LIKE_FRESHNESS, place] = -abs(out[_FRESHNESS, place] - freshness / some)
         out[s.LIKE_ACCLAIM, place] = 3 * out[s.MEAN_RATING, place] * esteem / some
-
-
-@helper
-def weight_of(weights: Array, floors: Array, context: Array, signal: int) -> float:
-    weight = 0.0
-    for index in range(len(context)):
-        weight += context[index] * weights[index, signal]
-    return float(max(weight, floors[signal]))
 
 
 @kernel
@@ -165,13 +167,14 @@ def measure(
     scores: Array,
 ) -> None:
     """Fill in the rest of a sheet that is zero but for the content signals, and score up to WIDTH items."""
-    out = sheet.reshape(SHEET)  # a constant shape shows that rows do not overlap, so loops vectorise
+    # A constant shape shows the compiler that rows do not overlap, so that it vectorises the loops.
+    out = carray(int64s(address_of(sheet)), SHEET).view(np.float64)
     mean, spread, _ = ratings
     size, strong = len(items), wide(0)
     _measure_items(items, sums, trends, scale, mean, spread, out)
     for back in range(len(recent)):
-        if back + 1 < len(recent):
-            _prefetch_cells(row_of(pairs, wide(recent[back + 1, ITEM])), items)
+        if back + _AHEAD < len(recent):
+            _prefetch_cells(row_of(pairs, wide(recent[back + _AHEAD, ITEM])), items)
         row = row_of(pairs, wide(recent[back, ITEM]))
         _read_cells(row, items, out)
         _add_entry(recent, back, size, out)
@@ -183,6 +186,9 @@ def measure(
     for place in range(size):
         scores[place] = 0
     for signal in range(s.N_SIGNALS):
-        weight = weight_of(weights, floors, context, signal)
+        weight = 0.0
+        for index in range(len(context)):
+            weight += context[index] * weights[index, signal]
+        weight = max(weight, floors[signal])
         for place in range(size):
             scores[place] += weight * out[signal, place]

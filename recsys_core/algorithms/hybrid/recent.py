@@ -10,6 +10,7 @@ from recsys_core.algorithms.hybrid.signals import (
     NEWCOMER,
     ON_A_PATH,
     RECENT,
+    VISIT,
 )
 from recsys_core.arrays import Array
 from recsys_core.batch import INTERACTION, SECOND
@@ -24,13 +25,28 @@ NEXT_STEP = int(STEP_WEIGHTS[1])
 FEW_USERS = 0.3  # decayed counts below this hardly differ from none
 MONTH = 2  # the column of that half-life
 _PATH = 5  # steps
+_LOG_2 = float(np.log(2))
 
 # What is noted of each entry. TRUST is 1 or DISLIKED, and FEELING is its rating against the user's own mean.
 ITEM, USERS, TRUST, FEELING, IN_VISIT, FAME, FRESHNESS, ACCLAIM = np.arange(8)
 NOTES = 8
 
 # Weights by steps back, with half-lives of 2, 6 and 20 steps.
-FEW, SOME, MANY = (np.exp2(-np.arange(RECENT) / steps) for steps in (2, 6, 20))
+FEW, SOME, MANY = (np.exp2(-np.arange(VISIT) / steps) for steps in (2, 6, 20))
+
+
+@helper
+def bits_of(number: float) -> int:
+    """A positive number's 32 bits, which are about 2 ** 23 times (its binary logarithm + 127)."""
+    return wide(np.float32(number).view(np.int32))
+
+
+@helper
+def log(number: float) -> float:
+    """The natural logarithm to within 0.001, and exact at 1. Unlike np.log it lets a loop vectorise."""
+    bits = bits_of(number)
+    rest = (bits & 0x7FFFFF) * 2.0**-23
+    return (bits * 2.0**-23 - 127 + rest * (1 - rest) * (0.4229 - 0.1592 * rest)) * _LOG_2
 
 
 @helper
@@ -51,21 +67,23 @@ def read_recent(
     ratings: tuple[float, float, float],
     recent: Array,
     context: Array,
-) -> None:
-    """Fill `recent` with a row of notes for each of the newest entries, newest first, and `context`."""
+) -> int:
+    """Fill `context`, and `recent` with notes on the newest entries, newest first. Returns how many."""
     mean, spread, bar = ratings
     last = len(entries) - 1
+    visit = 1
+    while visit < len(recent) and entries[last - visit + 1].time - entries[last - visit].time <= SILENCE:
+        visit += 1
+    size = min(len(recent), max(visit, RECENT))
     total, rated = 3 * mean, 3
-    for back in range(len(recent)):
+    for back in range(size):
         if entries[last - back].value != INTERACTION:
             total += entries[last - back].value
             rated += 1
 
-    visit, fame, weights, path = 0, 0.0, 0.0, 0.0
-    for back in range(len(recent)):
+    fame = weights = path = 0.0
+    for back in range(size):
         entry, item = entries[last - back], wide(entries[last - back].item)
-        if visit == back and (back == 0 or entries[last - back + 1].time - entry.time <= SILENCE):
-            visit += 1
         users = sums[item, COUNT] + 1.0
         feeling = 0.0 if entry.value == INTERACTION else (entry.value - total / rated) / spread
         recent[back, ITEM] = item
@@ -73,8 +91,8 @@ def read_recent(
         recent[back, TRUST] = 1.0 if entry.value >= bar else DISLIKED
         recent[back, FEELING] = min(max(feeling, -2.0), 2.0)
         recent[back, IN_VISIT] = back < visit
-        recent[back, FAME] = np.log(users)
-        recent[back, FRESHNESS] = np.log((1 + trends[item, MONTH] * scale[MONTH] / FEW_USERS) / users)
+        recent[back, FAME] = log(users)
+        recent[back, FRESHNESS] = log((1 + trends[item, MONTH] * scale[MONTH] / FEW_USERS) / users)
         recent[back, ACCLAIM] = acclaim(sums, item, mean, spread)
         fame += FEW[back] * recent[back, FAME]
         weights += FEW[back]
@@ -93,3 +111,4 @@ def read_recent(
     context[LONG_VISIT] = np.log(visit + 0.0) / 4
     context[MAINSTREAM] = fame / weights / np.log(most_users + 2.0)
     context[ON_A_PATH] = min(path, 1.5)
+    return size

@@ -7,15 +7,14 @@ Sums are taken in an order that is the same on every worker, or are exact.
 
 import numpy as np
 
-from recsys_core.algorithms.hybrid.recent import ITEM, TRUST, USERS
+from recsys_core.algorithms.hybrid.recent import IN_VISIT, ITEM, TRUST, USERS, bits_of
 from recsys_core.arrays import Array
 from recsys_core.compiled import helper, kernel, wide
 from recsys_core.ranking.tally import list_of
 from recsys_core.state import layout
-from recsys_core.state.rows import DENSE, LIVE, SPAN, count, field_of, item_at, keys_of, row_of
-from recsys_core.state.sums import COUNT
+from recsys_core.state.rows import DENSE, LIVE, SPAN, Field, count, field_of, item_at, keys_of, row_of
 
-ROWS = 10  # the newest entries whose whole rows are read
+ROWS, VISIT_ROWS = 5, 12  # the newest entries whose whole rows are read: always, and if in the latest visit
 ROW_DECAY = 0.9
 MOST_CELLS = 300_000  # after the first row; a row that would exceed this is passed over
 SEQUENCE_TOTAL = 2 * int(layout.STEP_WEIGHTS.sum())  # of one user, around one item
@@ -27,15 +26,16 @@ RARE = 100  # items with a term
 TERM_SHARE = 0.06
 TERM_GRAIN = 2.0**-18  # multiples of this add up exactly, in any order
 
-_BUCKETS = 1024
+_GRADES = 1024
+_SWEEP = 0.25  # slots for each item of the catalogue
 
 
 @helper
-def _lift(lifts: Array, pool: Array, size: int, item: int, amount: float) -> int:
+def _lift(lifts: Array, pool: Array, size: int, item: int, amount: float | np.float32) -> int:
     """Add a positive amount. Returns the pool's size, which an item joins with its first."""
     at = np.uint32(item)
     pool[size] = item
-    size += lifts[at] == 0
+    size += int(lifts[at] == 0)
     lifts[at] += np.float32(amount)
     return size
 
@@ -56,10 +56,23 @@ def _add_terms(recent: Array, terms_of: Array, items_of: Array, lifts: Array, po
 
 
 @helper
-def _add_rows(recent: Array, pairs: Array, lifts: Array, pool: Array, size: int) -> tuple[int, int]:
-    """Returns the pool's size, and the span of the dense rows, whose items do not join the pool."""
-    span, cells, decay = 0, 0, 1.0
-    for back in range(min(len(recent), ROWS)):
+def _link(fields: tuple[Field, Field, Field], slot: int, least: np.float32) -> np.float32:
+    users, after, before = fields
+    link = np.float32(count(after, slot) + count(before, slot))
+    link += np.float32(SHARED_USER) * np.float32(count(users, slot))
+    return link if link >= least else np.float32(0)
+
+
+@helper
+def _add_rows(recent: Array, pairs: Array, lifts: Array, pool: Array, size: int) -> int:
+    """Returns the pool's size, or -1 if the rows were so long that a pass over all items is cheaper."""
+    n_rows, all_slots = 0, 0.0
+    while n_rows < min(len(recent), VISIT_ROWS) and (n_rows < ROWS or recent[n_rows, IN_VISIT]):
+        row = row_of(pairs, wide(recent[n_rows, ITEM]))
+        all_slots += len(lifts) * _SWEEP if row[DENSE] else row[SPAN]
+        n_rows += 1
+    sweep, cells, decay = all_slots >= len(lifts) * _SWEEP, 0, 1.0
+    for back in range(n_rows):
         row = row_of(pairs, wide(recent[back, ITEM]))
         total = (recent[back, USERS] + 2) * SEQUENCE_TOTAL
         weight, least = np.float32(decay * recent[back, TRUST] / total), np.float32(FAINTEST * total)
@@ -67,31 +80,34 @@ def _add_rows(recent: Array, pairs: Array, lifts: Array, pool: Array, size: int)
         if back and cells + row[LIVE] > MOST_CELLS:
             continue
         cells += row[LIVE]
-        users = field_of(row, layout.USERS)
-        after, before = field_of(row, layout.AFTER), field_of(row, layout.BEFORE)
-        keys, slots, dense = keys_of(row), row[SPAN], row[DENSE]
-        span = max(span, slots * dense)
-        for slot in range(slots):
-            link = np.float32(count(after, slot) + count(before, slot))
-            link += np.float32(SHARED_USER) * np.float32(count(users, slot))
-            if dense:
-                lifts[slot] += weight * link if link >= least else np.float32(0)
-            elif link >= least:
-                size = _lift(lifts, pool, size, item_at(keys, slot), float(weight * link))
-    return size, span
+        fields = field_of(row, layout.USERS), field_of(row, layout.AFTER), field_of(row, layout.BEFORE)
+        keys = keys_of(row)
+        if row[DENSE]:
+            for slot in range(row[SPAN]):
+                lifts[slot] += weight * _link(fields, slot, least)
+        elif sweep:
+            for slot in range(row[SPAN]):
+                lifts[np.uint32(item_at(keys, slot))] += weight * _link(fields, slot, least)
+        else:
+            for slot in range(row[SPAN]):
+                link = _link(fields, slot, least)
+                if link:
+                    size = _lift(lifts, pool, size, item_at(keys, slot), weight * link)
+    return -1 if sweep else size
 
 
 @helper
-def _bits(number: float) -> int:
-    """About 2 ** 23 times the binary logarithm, plus a constant."""
-    return wide(np.float32(number).view(np.int32))
+def _grade(lift: float, users: float, mark: int, low: int, high: int) -> int:
+    """A logarithm in steps of about 4%, or zero for an item that is out of the running."""
+    grade = ((4 * bits_of(lift) - bits_of(users + 3)) >> 21) - 700
+    return min(max(grade, 1), _GRADES - 1) * ((lift > 0) & (low <= mark) & (mark < high))
 
 
 @kernel
 def shortlist(
     recent: Array,
     pairs: Array,
-    sums: Array,
+    users: Array,
     terms_of: Array,
     items_of: Array,
     leaders: Array,
@@ -107,35 +123,32 @@ def shortlist(
 ) -> int:
     """Put the best admitted items first in `pool`: those wanted, and any that grade alike. Returns how many.
 
-    `lifts` is left all zero.
+    `lifts` has a place for each item, and is left all zero.
     """
     size = _add_terms(recent, terms_of, items_of, lifts, pool)
     for index in range(len(leaders)):
         size = _lift(lifts, pool, size, wide(leaders[index]), crowd_weight * shares[index])
-    size, span = _add_rows(recent, pairs, lifts, pool, size)
+    size = _add_rows(recent, pairs, lifts, pool, size)
+    if size < 0:
+        size = len(lifts)
+        for item in range(size):
+            grades[item] = _grade(lifts[item], users[item], marks[item], low, high)
+        for item in range(size):
+            pool[item], lifts[item] = item, 0
+    else:
+        for index in range(size):
+            at = np.uint32(pool[index])
+            grades[index], lifts[at] = _grade(lifts[at], users[at], marks[at], low, high), 0
 
-    found = 0
+    histogram = np.zeros(_GRADES, np.int32)
     for index in range(size):
-        pool[found] = pool[index]
-        found += pool[index] >= span
-    for item in range(span):
-        pool[np.uint32(found)] = item
-        found += lifts[item] > 0
-
-    # Grades are logarithms in steps of about 4%, so a histogram finds the cut.
-    histogram = np.zeros(_BUCKETS, np.int32)
-    for index in range(found):
-        at = np.uint32(pool[index])
-        grade = (4 * _bits(lifts[at]) - _bits(sums[at, COUNT] + 3.0) >> 21) - 700
-        grades[index] = grade = min(max(grade, 1), _BUCKETS - 1) * ((low <= marks[at]) & (marks[at] < high))
-        histogram[np.uint32(grade)] += 1
-        lifts[at] = 0
-    cut, kept = _BUCKETS, 0
+        histogram[np.uint32(grades[index])] += 1
+    cut, kept = _GRADES, 0
     while cut > 1 and kept < wanted:
         cut -= 1
         kept += histogram[cut]
     kept = 0
-    for index in range(found):
+    for index in range(size):
         if grades[index] >= cut:
             pool[kept], grades[kept] = pool[index], grades[index]
             kept += 1

@@ -11,11 +11,12 @@ from recsys_core.algorithms.hybrid.crowd import Crowd
 from recsys_core.algorithms.hybrid.measure import SHEET, measure
 from recsys_core.algorithms.hybrid.recent import NOTES, read_recent
 from recsys_core.algorithms.hybrid.shortlist import shortlist
-from recsys_core.algorithms.hybrid.signals import AWAY, CONTEXTS, RECENT, WIDTH
+from recsys_core.algorithms.hybrid.signals import AWAY, CONTEXTS, VISIT, WIDTH
 from recsys_core.arrays import Array, grown
 from recsys_core.ranking.context import Context
 from recsys_core.ranking.request import Request
 from recsys_core.ranking.top import Scores, top
+from recsys_core.state.sums import COUNT
 
 SHORTLIST = 80
 CROWD_IN_VISIT, CROWD_AWAY = 0.3, 3.0  # its weight in the first stage
@@ -37,6 +38,8 @@ class Stages:
         self._lifts: Array = np.zeros(0, np.float32)
         self._pool: Array = np.zeros(0, np.int32)
         self._grades: Array = np.zeros(0, np.int32)
+        self._room: Array = np.zeros(0, np.int32)  # for the lifts
+        self._users: Array = np.zeros(0, np.float32)  # each item's count, side by side for a quick pass
         self._profiles: Array = np.zeros((0, PROFILES), np.float32)
 
     def apply(self, items: Array) -> None:
@@ -44,16 +47,19 @@ class Stages:
         self.crowd.apply(items)
         variance = (sums.rating_squares * sums.ratings - sums.rating_total**2) / max(sums.ratings, 1) ** 2
         self.ratings = (float(context.mean_rating), math.sqrt(max(variance, 1)), float(context.liked_from))
-        self._lifts = grown(self._lifts, len(self._model.items) + 1)  # the pool is written one place ahead
-        if len(self._pool) < len(self._lifts):
-            self._pool, self._grades = np.empty((2, len(self._lifts)), np.int32)
+        n_items = len(self._model.items)
+        if len(self._pool) <= n_items:  # the pool is written one place ahead
+            self._pool, self._grades, self._room = np.zeros((3, n_items * 3 // 2 + 1), np.int32)
+        self._lifts = self._room[:n_items].view(np.float32)
+        self._users = grown(self._users, n_items)
+        self._users[items] = sums.items[items, COUNT]
         self._profiles = grown(self._profiles, len(context.features.levels))
 
     def read(self, entries: Array, now: int) -> Reading:
         model = self._model
-        recent, context = np.empty((min(len(entries), RECENT), NOTES)), np.zeros(len(CONTEXTS))
+        recent, context = np.empty((min(len(entries), VISIT), NOTES)), np.zeros(len(CONTEXTS))
         self.crowd.shares()
-        read_recent(
+        size = read_recent(
             entries,
             model.pairs.table,
             model.sums.items,
@@ -65,7 +71,7 @@ class Stages:
             recent,
             context,
         )
-        return Reading(recent, context)
+        return Reading(recent[:size], context)
 
     def shortlist(self, reading: Reading, request: Request, blocks: int = 1) -> Array:
         """Admitted items, in no order: at most WIDTH for each block, and SHORTLIST if there are so many."""
@@ -74,7 +80,7 @@ class Stages:
         found = shortlist(
             reading.recent,
             model.pairs.table,
-            model.sums.items,
+            self._users,
             features.terms_of.table,
             features.items_of.table,
             leaders,

@@ -1,0 +1,1 @@
+"""The quality of lists and predictions, beside the batch recommenders."""
