@@ -2,13 +2,11 @@
 
 import gc
 import logging
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
-from recsys_core.compiled import CACHE_FOLDER
 from recsys_core.recommender import warm_up
 from streams.api import Api, check_exposure
 from streams.connection import connect, describe
@@ -53,7 +51,7 @@ def assembled(settings: Settings, ingest: bool) -> Iterator[Service]:
             _claim_topic(store, settings)
             parts.enter_context(supervised_ingest(settings, redis_url))
         publisher = parts.enter_context(Publisher(settings, store))
-        _compile()
+        warm_up()  # here, so that no query waits for the compiler
 
         worker = Worker(store, settings)
         api = Api(worker, publisher, store, settings)
@@ -91,16 +89,6 @@ def _claim_topic(store: Store, settings: Settings) -> None:
     with suppress(Unavailable):  # Ingest waits for a broker that is down, and says so.
         prepare(settings)
         store.set_feed(Feed(settings.kafka or "", settings.topic))
-
-
-def _compile() -> None:
-    """No query may wait for the compiler. Loading from the cache is too quick to be worth a line."""
-    notice = threading.Timer(2, logger.info, ["Compiling the kernels, once, into %s", CACHE_FOLDER])
-    notice.start()
-    try:
-        warm_up()
-    finally:
-        notice.cancel()
 
 
 @contextmanager

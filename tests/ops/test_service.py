@@ -49,9 +49,10 @@ def test_serve_refuses_a_second_shares_its_redis_and_leaves_nothing_after_ctrl_c
     assert "Traceback" not in service.output
 
 
-def test_serve_restarts_its_ingest_which_dies_with_it(processes, kafka, namespace):
-    options = {"topic": namespace, "create_topic": True, "kafka_session_timeout": 2, "api_key": "hunter2"}
-    service = processes.start("serve", kafka=kafka, namespace=namespace, **options).wait_ready()
+def test_serve_restarts_its_ingest_which_dies_with_it(processes, kafka_broker, namespace):
+    options = {"namespace": namespace, "topic": namespace, "create_topic": True, "api_key": "hunter2"}
+    options["kafka_session_timeout"] = 2 if kafka_broker.real else 5
+    service = processes.start("serve", kafka=kafka_broker.address, **options).wait_ready()
     ingest_of(service).kill()
     with Client(service.url, api_key="hunter2", timeout=60) as client:
         assert namespace in client.update(RATING).position  # It went through the topic.
