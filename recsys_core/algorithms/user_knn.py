@@ -19,6 +19,7 @@ from recsys_core.ranking.request import Request
 from recsys_core.ranking.top import Scores
 from recsys_core.state.audiences import LENGTH, audience_of
 from recsys_core.state.histories import entries_of
+from recsys_core.state.memory import ADDRESS, prefetch
 from recsys_core.state.sums import RATED, TOTAL
 
 _NEAREST = 40  # users whose items make the default list
@@ -52,7 +53,9 @@ def _poll(
         places[users[index]] = len(users) - index
     for index in range(len(items)):
         members, length = audience_of(table, wide(items[index]))
+        following = table[items[min(index + 1, len(items) - 1)], ADDRESS]
         for position in range(length):
+            prefetch(following + position * 8)
             place = places[np.uint32(members[2 * position])]
             nearness[position] = place * (members[2 * position + 1] != INTERACTION)
         # Bisect for a cut that just enough raters lie above. No two are equally near.
