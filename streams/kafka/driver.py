@@ -41,7 +41,7 @@ COMMIT_EVERY = 1.0
 
 # aiokafka lets the broker create any topic that it asks about, which would bring back a deleted source.
 aiokafka.client.MetadataRequest = partial(MetadataRequest, allow_auto_topic_creation=False)
-# It copies each compiled record into a Python object, which takes longer than decoding the event.
+# It copies each compiled record into a Python object, and the compiled one has all that we need.
 PartitionRecords._consumer_record = lambda _self, _partition, record: record
 
 _REFUSALS = (

@@ -125,7 +125,7 @@ def messages(batch: Batch) -> Iterator[tuple[str, bytes]]:
         raise InvalidEvent(f"a catalogue entry is larger than {MAX_EVENT_BYTES:,} bytes")
     yield from entries
 
-    # Each distinct id and value is written once, which is several times quicker than a dump for each row.
+    # Each distinct id and value is encoded once, and a row only joins the pieces.
     users = [b'{"user_id":%b,' % orjson.dumps(user_id) for user_id in batch.users]
     items = [b'"item_id":%b,' % orjson.dumps(item_id) for item_id in batch.items] + [b""]
     values = batch.value.tolist()
