@@ -7,11 +7,12 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from recsys_core.recommender import warm_up
+from recsys_core.state.memory import give_back
 from streams.errors import SlopestreamError, Unavailable
 from streams.store import Damaged, Store
 from streams.store.errors import ChainBroken
 from streams.store.positions import Position
-from streams.worker.memory import Memory, return_freed_memory
+from streams.worker.memory import Memory
 from streams.worker.mirror import Mirror
 from streams.worker.watchdog import Watchdog
 
@@ -136,7 +137,7 @@ class Follower:
 
     def _measure(self, after_large_job: bool) -> None:
         if after_large_job:
-            return_freed_memory()
+            give_back()
         self._memory.measure()
         self._unmeasured = 0
 

@@ -5,13 +5,14 @@ import threading
 import time
 from contextlib import suppress
 
+from recsys_core.state.memory import give_back
 from streams.errors import SlopestreamError
 from streams.store import Damaged, Full, Store
 from streams.store.errors import LeaseLost
 from streams.store.lease import Lease
 from streams.store.writeback import Writer
 from streams.worker.follower import Follower
-from streams.worker.memory import Memory, return_freed_memory
+from streams.worker.memory import Memory
 from streams.worker.watchdog import Watchdog
 
 logger = logging.getLogger(__name__)
@@ -124,7 +125,7 @@ class Leader:
     def _pause(self, started: float, cpu: float) -> None:
         """Rest the longer the more a round cost: one large round is far cheaper than many small ones."""
         if cpu > 0.25:
-            return_freed_memory()
+            give_back()
         until = time.monotonic() + min(2 * cpu + 4 * cpu**2, LONGEST_PAUSE)
         nap = max(started + self._period - time.monotonic(), min(2 * cpu, self._period / 2))
         while True:

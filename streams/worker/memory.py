@@ -60,9 +60,3 @@ def keep_heap_returnable() -> None:
         # NumPy asks for huge pages from this size, and in the heap they would fill its holes again.
         _libc.mallopt(_M_MMAP_THRESHOLD, 4 * 2**20)
         _libc.mallopt(_M_TRIM_THRESHOLD, 8 * 2**20)
-
-
-def return_freed_memory() -> None:
-    """glibc keeps what large jobs have freed, and it would count against the limit."""
-    if hasattr(_libc, "malloc_trim"):
-        _libc.malloc_trim(0)
