@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from recsys_core.arrays import Array
 
@@ -15,6 +16,7 @@ MEMORY = 4000  # samples
 # How firmly the starting weights are held, in the units of the loss's curvature.
 WEIGHT_PRIOR, SHIFT_PRIOR = 15.0, 15.0
 _HALVINGS = 8
+_THREADS = ThreadpoolController()
 
 
 class Sample(NamedTuple):
@@ -45,6 +47,11 @@ class Newton:
         self.weights, self._bowl = weights, np.diag(curvature)
 
     def step(self, samples: Sequence[Sample]) -> None:
+        # On matrices this small, waking more threads and their spinning afterwards cost more than the work.
+        with _THREADS.limit(limits=1, user_api="blas"):
+            self._step(samples)
+
+    def _step(self, samples: Sequence[Sample]) -> None:
         group = _Group(samples)
         kept = np.exp(-len(samples) / MEMORY)
         # The past balanced the pull of the starting weights. As it fades, that much of the pull is freed.
