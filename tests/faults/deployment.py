@@ -115,10 +115,8 @@ class Deployment:
 
     def lease_holder(self, other_than=None):
         def holder(status):
-            alive = (worker for worker in self.workers if worker.running and worker is not other_than)
-            return next(
-                (worker for worker in alive if f":{worker.pid}:" in (status.lease_holder or "")), None
-            )
+            alive = {each.pid: each for each in self.workers if each.running and each is not other_than}
+            return status.lease_holder and alive.get(pid_of(status.lease_holder))
 
         return self.wait(holder, "a lease holder")
 
@@ -131,7 +129,7 @@ class Deployment:
         def all_report(status):
             for process in self.ingests + self.workers:
                 assert process.running, f"{process.log.name} ended:\n{process.output[-3000:]}"
-            pids = {int(report.name.split(":")[1]) for report in status.reports}
+            pids = {pid_of(report.name) for report in status.reports}
             return all(ingest.pid in pids for ingest in self.ingests)
 
         for worker in self.workers:
@@ -159,6 +157,11 @@ class Deployment:
                 truth.check_answers(client)
                 lists.append(client.recommend_many([f"u{user}" for user in range(50)]))
         assert all(each == lists[0] for each in lists), "the workers give different lists"
+
+
+def pid_of(name):
+    """A process calls itself HOST:PID, and a worker adds a token."""
+    return int(name.split(":")[1])
 
 
 @contextmanager

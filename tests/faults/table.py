@@ -8,8 +8,9 @@ import httpx
 
 from streams import Client
 from streams.connection import connect
+from streams.kafka.topics import PARTITIONS
 from streams.store import draft, log
-from tests.faults.deployment import PATIENCE, in_the_background
+from tests.faults.deployment import PATIENCE, in_the_background, pid_of
 from tests.support import wait_until
 
 # Processes
@@ -42,11 +43,17 @@ def kill_every_process(site, draw):
 
 
 def stop_ingest_past_its_session(site, draw):
-    """Its partitions move on without it, and it wakes with a batch that others have stored."""
+    """Its partitions move on without it, and it wakes with offsets that are out of date."""
+
+    def taken_over(status):
+        others = [report for report in status.reports if pid_of(report.name) in alive]
+        return sum(report.figures["partitions"] for report in others) == PARTITIONS
+
     victim = draw.choice(site.ingests)
+    alive = {ingest.pid for ingest in site.ingests} - {victim.pid}
     victim.signal(signal.SIGSTOP)
-    sent = len(site.stream) + site.rate
-    site.wait(lambda status: status.events > sent, "the others to take its partitions")
+    site.wait(taken_over, "the others to take its partitions")
+    site.wait_for_write_back()
     victim.signal(signal.SIGCONT)
 
 

@@ -1,7 +1,6 @@
 """A seeded stream of events, and what the service must hold after it, worked out with plain NumPy."""
 
 import random
-from dataclasses import astuple
 from itertools import accumulate, combinations
 
 import numpy as np
@@ -85,7 +84,8 @@ class Truth:
         """A worker has every history, and the sums of a sample of pairs."""
         for user, history in enumerate(self.histories):
             expected = [(f"i{item}", value / 1000, time) for item, value, time in reversed(history)]
-            found = [astuple(entry)[:3] for entry in client.history(f"u{user}", n=1000)]
+            entries = client.history(f"u{user}", n=10_000)
+            found = [(entry.item_id, entry.rating, entry.timestamp) for entry in entries]
             assert found == expected, f"u{user} differs in {set(found) ^ set(expected) or 'order'}"
 
         pairs = list(combinations(range(self.sums.shape[1]), 2))
