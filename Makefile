@@ -5,7 +5,7 @@ PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do \
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
 BIN := .venv/bin
 
-.PHONY: help demo test test-cluster chaos bench kafka lint kernels
+.PHONY: help demo test test-cluster chaos bench quality kafka lint kernels
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -14,7 +14,7 @@ demo: .venv/has-base ## Run the service on generated events, with its dashboard
 	$(BIN)/slopestream demo $(ARGS)
 
 test: kernels ## Run the tests, which start their own Redis and Kafka
-	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-cluster: ## Run the same tests on a Redis Cluster
 	SLOPESTREAM_TEST_CLUSTER=1 $(MAKE) test
@@ -24,6 +24,9 @@ chaos: kernels ## Send a million events through 100 faults, and check that nothi
 
 bench: .venv/has-bench ## Measure speed and memory beside other recommenders
 	$(BIN)/python -m benchmarks $(ARGS)
+
+quality: .venv/has-bench ## Compare the lists with other recommenders' on the data in SLOPESTREAM_TEST_DATA
+	$(BIN)/python -m benchmarks.quality $(SLOPESTREAM_TEST_DATA) $(ARGS)
 
 kafka: .venv/has-dev ## Run Apache Kafka on 127.0.0.1:9092 (needs Java 17+ and Maven)
 	$(BIN)/python -m scripts.kafka $(ARGS)

@@ -81,3 +81,9 @@ def pytest_sessionfinish(session):
         reporter = session.config.pluginmanager.get_plugin("terminalreporter")
         if reporter and reporter.stats.get("skipped"):
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files first, so that a parallel run does not end with one process on them alone."""
+    order = {"faults": 0, "kafka": 1}
+    items.sort(key=lambda item: order.get(item.path.parent.name, len(order)))
