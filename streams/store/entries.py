@@ -53,8 +53,11 @@ class Entry:
         )
 
     @classmethod
-    def decode(cls, body: bytes) -> "Entry":
-        columns = unpack(body)
+    def decode(cls, body: bytes, ids: dict[str, str] | None = None) -> "Entry":
+        """Entries that are decoded with the same `ids` share their texts, which are most of a backlog."""
+        columns, shared = unpack(body), ({} if ids is None else ids).setdefault
+        for name in ("users", "items"):
+            columns[name] = [*map(shared, columns[name], columns[name])]
         spans, *about = columns.pop("about")
         columns["catalog"] = [Item.model_construct(**fields) for fields in columns["catalog"]]
         return cls(Batch(**columns), [Span(*span) for span in spans], *about)

@@ -173,8 +173,9 @@ class LogReader:
             if trimmed and entry_id(trimmed) > self.last.id:
                 raise ChainBroken("the log was trimmed before it was read")
             raise ChainBroken("Redis went back to an older state", lost=True)
+        ids: dict[str, str] = {}
         entries = [
-            (Link(entry_id(name), token.decode(), int(total)), self._decode(name, body))
+            (Link(entry_id(name), token.decode(), int(total)), self._decode(name, body, ids))
             for name, token, _, total, body in found
         ]
         if entries:
@@ -188,10 +189,10 @@ class LogReader:
         while not self.at_head:
             yield from self.read()
 
-    def _decode(self, name: bytes, body: bytes) -> Entry:
+    def _decode(self, name: bytes, body: bytes, ids: dict[str, str]) -> Entry:
         try:
             with reading(f"log entry {name.decode()}"):
-                entry = Entry.decode(body)
+                entry = Entry.decode(body, ids)
         except Damaged:
             if not self.skip_damaged:
                 raise
