@@ -12,12 +12,22 @@ from numba import carray
 from recsys_core.arrays import Array, grown, offsets_of
 from recsys_core.batch import DELETE, FORGET, INTERACTION
 from recsys_core.compiled import helper, kernel, long_kernel
-from recsys_core.state.memory import ADDRESS, BlockTable, Pointer, address_of, allocate, copy, int64s, line_of
+from recsys_core.state.memory import (
+    ADDRESS,
+    BlockTable,
+    Pointer,
+    address_of,
+    allocate,
+    copy,
+    int64s,
+    line_of,
+    release_all,
+)
 
 RECORD = np.dtype([("item", np.int32), ("value", np.int32), ("time", np.int64)])
 
 # A user's line in the table.
-FACTS, FIRST_ENTRY, ENTRIES = 1, 2, 3
+FACTS, FIRST_ENTRY, ENTRIES, ROOM = 1, 2, 3, 4
 
 
 @helper
@@ -63,7 +73,7 @@ def _untouched(line: Pointer, events: Array, cutoff: int, newest: Array) -> int:
 def _merge_user(
     line: Pointer, events: Array, cutoff: int, newest: Array, work: Array, facts: Array, entries: Array
 ) -> int:
-    """Point `line` at a new block that holds the events too. Returns how many first facts are unchanged.
+    """Point `line` at a block that holds the events too. Returns how many first facts are unchanged.
 
     `newest[item, kind]` is one more than the position in `work` of the winning fact; it is left all zero.
     """
@@ -114,12 +124,16 @@ def _merge_user(
     for position in range(count):
         newest[work[position].item, _kind(work[position].value)] = 0
 
-    first_entry = 0 if n_entries == n_facts else head + n_facts
-    address = allocate((first_entry + head + n_entries) * 16) if head + n_facts else 0
-    if first_entry:
-        _copy(line[ADDRESS], address, head)
-        _copy(address_of(facts), address + head * 16, n_facts)
-    _copy(line[ADDRESS], address + first_entry * 16, head)
+    first_entry, address = 0 if n_entries == n_facts else head + n_facts, line[ADDRESS]
+    # An append leaves the old entries readable, so it needs no new block.
+    if stored or first_entry or head + n_entries > line[ROOM]:
+        needed = first_entry + head + n_entries
+        line[ROOM] = needed + needed // 16
+        address = allocate(line[ROOM] * 16) if needed else 0
+        if first_entry:
+            _copy(line[ADDRESS], address, head)
+            _copy(address_of(facts), address + head * 16, n_facts)
+        _copy(line[ADDRESS], address + first_entry * 16, head)
     _copy(address_of(entries), address + (first_entry + head) * 16, n_entries)
     line[ADDRESS], line[FACTS] = address, head + n_facts
     line[FIRST_ENTRY], line[ENTRIES] = first_entry, head + n_entries
@@ -150,7 +164,7 @@ def _copy_entries(table: Array, user: int, out: Array) -> None:
 
 class Histories(BlockTable):
     def __init__(self) -> None:
-        super().__init__(4)
+        super().__init__(5)
         self._newest: Array = np.zeros((0, 3), np.int32)
 
     def merge(
@@ -158,7 +172,7 @@ class Histories(BlockTable):
     ) -> tuple[Array, Array]:
         """Add each user's run of events, given in time order, and drop what is not after the cutoff.
 
-        Returns the users' former lines, whose blocks the caller must release, and how many of each
+        Returns the users' former lines, which the caller must `release` after reading, and how many of each
         user's first facts are unchanged.
         """
         self._newest = grown(self._newest, n_items)
@@ -169,6 +183,9 @@ class Histories(BlockTable):
         _merge(after, events, offsets, cutoffs, self._newest, np.empty((3, longest), RECORD), kept)
         self.table[users] = after
         return before, kept
+
+    def release(self, users: Array, before: Array) -> None:
+        release_all(before[before[:, ADDRESS] != self.table[users, ADDRESS]])
 
     def entries(self, user: int) -> Array:
         """A copy of a user's entries, oldest first."""

@@ -14,7 +14,6 @@ from recsys_core.state.changes import Comparer, PairWork
 from recsys_core.state.histories import FACTS, RECORD, Histories
 from recsys_core.state.ids import Ids
 from recsys_core.state.layout import Bounds
-from recsys_core.state.memory import release_all
 from recsys_core.state.trends import Clock
 
 
@@ -73,7 +72,7 @@ class Ledger:
         moves, work = self._comparer.compare(
             users[order], before[order], after[order], self.bounds, len(self.items), pairs
         )
-        release_all(before)
+        self.histories.release(users, before)
         for user in users[after[:, FACTS] == 0].tolist():
             self.users.remove(user)
         return Changes(

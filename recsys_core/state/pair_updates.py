@@ -38,7 +38,7 @@ from recsys_core.state.rows import (
 )
 
 # The share of the catalogue at which a row turns dense, and below which it turns back.
-DENSE_FROM, DENSE_UNTIL = 0.6, 0.5
+DENSE_FROM, DENSE_UNTIL = 0.7, 0.62
 
 
 @helper

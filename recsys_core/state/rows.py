@@ -131,8 +131,9 @@ def rebuild(row: Pointer, layout: int, cells: int, n_items: int) -> None:
     for column in range(COLUMNS):
         old[column] = row[column]
     dense = int64s(layout)[KEY_BITS] == 0
-    # Dense rows get uneven slack, so that a growing catalogue does not outgrow them all at once.
-    capacity = n_items + n_items * (2 + cells % 7) // 128 + 2 if dense else int(cells / FRESH_LOAD) + 3
+    # A row that the catalogue outgrew gets slack, and unevenly, so that they are not all outgrown at once.
+    slack = 2 + (n_items * (2 + cells % 5) // 256 if old[DENSE] and old[CAPACITY] < n_items else 0)
+    capacity = n_items + slack if dense else int(cells / FRESH_LOAD) + 3
     row[ADDRESS] = allocate(int64s(layout)[WORDS] * capacity * 8)
     row[LAYOUT], row[DENSE], row[CAPACITY] = layout, dense, capacity
     row[SPAN], row[USED] = n_items if dense else capacity, 0
