@@ -5,9 +5,9 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import psutil
 
@@ -20,6 +20,7 @@ from streams.embedded import redis_for
 from streams.errors import SlopestreamError, Unavailable
 from streams.settings import Settings
 from streams.store import Report, Store
+from streams.store.log import LOG_FULL
 
 if TYPE_CHECKING:
     from streams.worker import Worker
@@ -28,7 +29,7 @@ R = TypeVar("R")
 
 TIMEOUT = 30.0  # for a worker that is known to be alive
 SLOW_SECONDS = 3
-STALLED_SECONDS = 120
+TROUBLE_SECONDS = 30  # enough for a process to be restarted
 _IN_COMMAND = "in_command"  # marks the report of a worker that takes no requests
 
 
@@ -84,26 +85,37 @@ class Backend:
                 return False
             return self.store.status(dead_letters=0).events_written >= events
 
-        wait(stored, self.progress)
+        wait(stored, self.status)
 
-    def progress(self) -> object:
-        """Something that changes while the workers get on."""
-        status = self.store.status(dead_letters=0)
-        return status.events_written, [report.figures.get("events_applied") for report in status.reports]
+    def status(self) -> dict[str, Any]:
+        """As a client gives it."""
+        return asdict(self.store.status(dead_letters=0))
 
 
-def wait(done: Callable[[], bool], progress: Callable[[], object]) -> None:
-    """Wait for as long as there is progress."""
-    last, moved = None, time.monotonic()
+def wait(done: Callable[[], bool], status: Callable[[], dict[str, Any]], ingest: bool = False) -> None:
+    """Wait for as long as the service is well, however long its work takes."""
+    well = time.monotonic()
     with progress_bar("Learning from the events"):
         while not done():
-            if (now := progress()) != last:
-                last, moved = now, time.monotonic()
-            elif time.monotonic() - moved > STALLED_SECONDS:
-                raise Unavailable(
-                    "the events are stored, but the service does not apply them: see `slopestream status`"
-                )
+            if not (trouble := _trouble(status(), ingest)):
+                well = time.monotonic()
+            elif time.monotonic() - well > TROUBLE_SECONDS:
+                raise Unavailable(f"the events are stored, but the service does not apply them: {trouble}")
             time.sleep(0.05)
+
+
+def _trouble(status: dict[str, Any], ingest: bool) -> str | None:
+    """What keeps events from being applied. A full log only means that the workers are busy."""
+    if status["blocked"] not in (None, LOG_FULL):
+        return str(status["blocked"])
+    for role in ("worker", "ingest") if ingest else ("worker",):
+        figures = [report["figures"] for report in status["reports"] if report["role"] == role]
+        if not figures:
+            return f"no {role} process is running"
+        problem = next(filter(None, (each.get("problem") for each in figures)), None)
+        if problem and (role == "worker" or not status["blocked"]):
+            return str(problem)
+    return None
 
 
 @contextmanager

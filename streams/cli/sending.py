@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from recsys_core.batch import Batch
-from streams.cli.backend import STALLED_SECONDS, Backend, has_store, open_backend, remote, wait
+from streams.cli.backend import Backend, has_store, open_backend, remote, wait
 from streams.cli.output import counted
 from streams.client import Client
 from streams.errors import SlopestreamError, Unavailable
@@ -15,6 +15,7 @@ from streams.settings import Settings
 from streams.store import merge_positions
 
 INGEST_START_SECONDS = 20
+ROOM_SECONDS = 120  # how long one write over HTTP may wait for room in the log
 
 
 @dataclass
@@ -59,10 +60,10 @@ def _send_all(publish: Callable[[Batch], str | None], batches: Iterable[Batch], 
 def _to_service(settings: Settings, url: str, batches: Iterable[Batch], sent: Sent) -> None:
     sent.destination = "the service"
     with remote(settings, url) as client:
-        client.status()  # a wrong address fails quickly, though a write may have to wait for room
-    with remote(settings, url, STALLED_SECONDS) as writer, remote(settings, url) as client:
+        feed = client.status()["feed"]  # a wrong address fails here, quickly
+    with remote(settings, url, ROOM_SECONDS) as writer, remote(settings, url) as client:
         _send_all(lambda batch: writer.update(list(batch.events())).position, batches, sent)
-        wait(lambda: _has_reached(client, sent.position), lambda: client.status()["events_written"])
+        wait(lambda: _has_reached(client, sent.position), client.status, ingest=bool(feed))
     sent.queryable = True
 
 
@@ -78,11 +79,11 @@ def _to_namespace(backend: Backend, batches: Iterable[Batch], sent: Sent) -> Non
         _send_all(publisher.publish, batches, sent)
     if backend.workers() and (not through_kafka or (feed and _ingest_runs(backend))):
         with backend.client(timeout=5) as client:
-            wait(lambda: _has_reached(client, sent.position), backend.progress)
+            wait(lambda: _has_reached(client, sent.position), backend.status, ingest=through_kafka)
         # One worker has answered, but any other may take the next query.
         if len(backend.workers()) > 1:
             events = store.status(dead_letters=0).events
-            wait(lambda: all(count >= events for count in _applied(backend)), backend.progress)
+            wait(lambda: all(count >= events for count in _applied(backend)), backend.status)
         sent.queryable = True
 
 

@@ -4,13 +4,14 @@ import ast
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from recsys_core.batch import Batch
 from recsys_core.errors import InvalidEvent
-from recsys_core.events import parse_event
+from recsys_core.events import Item, parse_event
+from recsys_core.limits import MAX_LABELS
 from streams.files.cells import Ids, present
 from streams.files.options import FileOptions
 from streams.files.rows import Rows, Sieve
@@ -21,11 +22,41 @@ _NO_LABEL = ("", "(no genres listed)")
 _TOTALS = ("total", "totals", "grand total", "sum")
 
 
+class Entries:
+    """Joins the rows of one item, as in a table with a row for each tag.
+
+    Their categories and tags add up. Of any other field, the last value counts.
+    """
+
+    def __init__(self) -> None:
+        self._labels: dict[tuple[str, str], list[str]] = {}  # by item and field, from the whole file
+        self._new: dict[str, Item] = {}
+
+    def add(self, row: Item) -> None:
+        joined = {
+            field: list(dict.fromkeys(self._labels.get((row.item_id, field), []) + labels))
+            for field in LABEL_FIELDS
+            if (labels := getattr(row, field)) is not None
+        }
+        for field, labels in joined.items():
+            if len(labels) > MAX_LABELS:
+                raise InvalidEvent(f"{field}: with its earlier rows, the item has more than {MAX_LABELS}")
+        self._labels |= {(row.item_id, field): labels for field, labels in joined.items()}
+        earlier = self._new.get(row.item_id, row)
+        self._new[row.item_id] = earlier.model_copy(update=row.model_dump(exclude_none=True) | joined)
+
+    def take(self) -> Iterable[Item]:
+        """An event for each item that had a row since the last call."""
+        new, self._new = self._new, {}
+        return new.values()
+
+
 class CatalogRows:
     """An empty cell leaves the stored field as it is."""
 
     def __init__(self, table: Table, first: Rows, options: FileOptions) -> None:
         self._options = options
+        self._entries = Entries()
         self.roles = table.roles
         at = self.roles["item"]
         self._ids = Ids("item_id", table.names[at], present(first.column(at), options))
@@ -42,16 +73,15 @@ class CatalogRows:
         sieve.reject(cells["item"].is_null(), "item_id: is missing")
         ids = self._ids.read(cells.pop("item"), sieve).to_pylist()
         texts = {role: column.to_pylist() for role, column in cells.items()}
-        events = []
         for row in np.flatnonzero(sieve.good).tolist():
             fields = {role: self._value(role, column[row]) for role, column in texts.items() if column[row]}
             try:
                 if not fields and ids[row].casefold().rstrip(":") in _TOTALS:
                     raise InvalidEvent("it is a row of totals")
-                events.append(parse_event({"type": "item", "item_id": ids[row], **fields}))
+                self._entries.add(cast(Item, parse_event({"type": "item", "item_id": ids[row], **fields})))
             except InvalidEvent as error:
                 sieve.tally.reject([int(rows.lines[row])], str(error))
-        return Batch.of(events)
+        return Batch.of(self._entries.take())
 
     def _value(self, role: str, text: str) -> Any:
         # Composed, as keyboards type it, so that a search or a category filter finds it.

@@ -12,7 +12,7 @@ from recsys_core.batch import UNDATED, Batch
 from recsys_core.errors import InvalidEvent
 from recsys_core.events import Event, Scale, parse_event
 from streams.files import columns
-from streams.files.catalog import LABEL_FIELDS, label_separator, split_labels
+from streams.files.catalog import LABEL_FIELDS, Entries, label_separator, split_labels
 from streams.files.cells import refuse_counts
 from streams.files.options import FileOptions
 from streams.files.rows import Rows, Sieve, Tally
@@ -25,6 +25,7 @@ Record = dict[str, Any]
 class JsonLines:
     def __init__(self, catalog: bool, options: FileOptions, scale: Scale, tally: Tally) -> None:
         self._catalog, self._options, self._scale, self._tally = catalog, options, scale, tally
+        self._entries = Entries()
         self._renames = functools.lru_cache(1024)(self._find_renames)
         self.mapping: dict[str, str] = {}  # the name under which each field was first found
 
@@ -69,12 +70,17 @@ class JsonLines:
         for line, record in records.items():
             try:
                 event = parse_event(self._fields(record), self._scale)
+                # A line that names its type is an event, which replaces the fields that it has.
+                if event.type == "item" and record.get("type") != "item":
+                    self._entries.add(event)
+                    continue
             except InvalidEvent as error:
                 self._tally.reject([line], str(error))
                 continue
             if event.timestamp is None and event.type != "item":
                 event.timestamp = UNDATED
             yield event
+        yield from self._entries.take()
 
     def _fields(self, record: Record) -> Record:
         is_item = self._catalog or record.get("type") == "item"

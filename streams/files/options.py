@@ -12,6 +12,7 @@ class FileOptions(BaseModel):
 
     implicit: bool = Field(False, description="Take rows as interactions, such as purchases, not as ratings.")
     where: str | None = Field(None, description='Keep the rows that meet an SQL condition: "Quantity > 0".')
+    live: bool = Field(False, description="Take rows without a time as happening now, not as history.")
 
     user_column: str | None = Field(None, description="The user's column, by name or by number from 1.")
     item_column: str | None = Field(None, description="The item's column.")

@@ -45,8 +45,6 @@ class RatingRows:
         elif "rating" in self.roles and scale is None:
             ratings = np.asarray(numbers(self._cells(first, "rating"), options.decimal))
             refuse_counts(ratings, f"column {table.names[self.roles['rating']]!r}")
-        if "time" not in self.roles or self._cells(first, "time").null_count == len(first):
-            self.notes.append("no times, so the rows count as undated history")
 
     def batch(self, rows: Rows, sieve: Sieve) -> Batch:
         default = "interaction" if self._options.implicit else "rating"

@@ -52,7 +52,11 @@ class EventFile:
                 for batch in self._batches(source):
                     self.tally.events += len(batch)
                     if len(batch):
+                        if self._options.live:
+                            _date_now(batch)
                         _date_erasures(batch, erasing)
+                        if len(batch.time) == self.tally.events and (batch.time == UNDATED).all():
+                            self.layout += "; no times, so this is undated history (--live dates it now)"
                         yield batch
         except SlopestreamError as error:
             raise SlopestreamError(f"{self.name}: {error}") from None
@@ -66,6 +70,8 @@ class EventFile:
             return self._table_batches(open_parquet(source, kind, self._options), source)
         blocks = source.blocks(self._options.encoding)
         first = next(blocks, "")
+        while first.isspace() and (more := next(blocks, "")):
+            first += more
         if not first.strip():
             raise SlopestreamError("it is empty")
         if re.match(r"\s*\[\s*\{", first):
@@ -97,6 +103,11 @@ class EventFile:
                 self.layout = "; ".join([f"{table.form}: {_mapping(found)}", *reader.notes])
             self.share_read = table.share_read or source.share_read()
             yield reader.batch(rows, Sieve(rows.lines, self.tally))
+
+
+def _date_now(batch: Batch) -> None:
+    undated = (batch.time == UNDATED).nonzero()[0]
+    batch.time[undated] = [round(stamp() * SECOND) for _ in undated]
 
 
 def _date_erasures(batch: Batch, erasing: set[str]) -> None:

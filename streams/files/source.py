@@ -4,7 +4,9 @@ import codecs
 import gzip
 import io
 import os
+import select
 import sys
+import time
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,8 +15,10 @@ from typing import BinaryIO
 
 from streams.errors import SlopestreamError
 
-BLOCK_SIZE = 2**21  # characters read at a time
+BLOCK_SIZE = 2**21  # bytes read at a time
 MAX_LINE = 2**22
+# Seconds that a pipe gets to fill a block. The first one shows how to read all others, so it gets longer.
+FIRST_WAIT, LATER_WAIT = 1.0, 0.05
 
 _GZIP, _PARQUET, _ZIP = b"\x1f\x8b", b"PAR1", b"PK\x03\x04"
 
@@ -39,23 +43,42 @@ class Source:
     def blocks(self, encoding: str) -> Iterator[str]:
         """The text in runs of whole lines, each of which ends in a line feed."""
         try:
-            name = codecs.lookup(encoding).name
-            # Kept here, since the wrapper closes the file when it is dropped.
-            self._text = text = io.TextIOWrapper(self.content, "utf-8-sig" if name == "utf-8" else name)
+            "".encode(encoding)  # codecs.lookup alone would also accept `hex` and the like
         except LookupError:
             raise SlopestreamError(f"--encoding {encoding} is unknown: try cp1252 or utf-16") from None
+        name = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(name)(), translate=True)
+        rest, wait, last = "", FIRST_WAIT, False
         try:
-            while block := text.read(BLOCK_SIZE):
-                rest = text.readline(MAX_LINE)
-                if len(rest) == MAX_LINE:
+            while not last:
+                data, last = self._read(wait)
+                text = rest + decoder.decode(data, last)
+                if last and text:
+                    text = text.removesuffix("\n") + "\n"
+                lines, end, rest = text.rpartition("\n")
+                if len(rest) >= MAX_LINE:
                     raise SlopestreamError(
                         f"a line is longer than {MAX_LINE:,} characters: give one row a line"
                     )
-                yield (block + rest).removesuffix("\n") + "\n"
+                if end:
+                    wait = LATER_WAIT
+                    yield lines + end
         except UnicodeError:
             raise SlopestreamError(
                 f"it is not {encoding} text: name its encoding, as in --encoding cp1252 or --encoding utf-16"
             ) from None
+
+    def _read(self, wait: float) -> tuple[bytes, bool]:
+        """A block, and whether it is the last. A pipe may never fill one, so it gets only `wait` seconds."""
+        if self._raw.seekable() or self._raw is not self.content:
+            return self.content.read(BLOCK_SIZE), not self.content.peek()
+        data = bytearray(more := self.content.read1(BLOCK_SIZE))
+        deadline = time.monotonic() + wait
+        while more and len(data) < BLOCK_SIZE:
+            if not select.select([self._raw], [], [], max(0, deadline - time.monotonic()))[0]:
+                break
+            data += (more := self.content.read1(BLOCK_SIZE))
+        return bytes(data), not more
 
 
 @contextmanager

@@ -11,8 +11,10 @@ from confluent_kafka import Producer
 
 from recsys_core.batch import Batch
 from recsys_core.evaluation import evaluate
+from streams.cli.backend import open_backend, wait
 from streams.connection import connect
 from streams.embedded import redis_for
+from streams.errors import Unavailable
 from streams.files.reader import EventFile
 from streams.settings import Settings
 from streams.store import Store
@@ -90,6 +92,28 @@ def test_a_shared_redis_keeps_events_for_a_worker(cli, films, redis_url, namespa
     assert cli("publish", *films, *shared, "--json").json["queryable"] is False
     assert "start `slopestream worker`" in cli("recommend", *shared, status=1).error
     assert "10 events behind" in cli("pair", "a", "b", *shared).err
+
+
+def test_a_wait_lasts_while_the_service_is_well_and_else_names_the_cause(redis_url, namespace, monkeypatch):
+    monkeypatch.setattr("streams.cli.backend.TROUBLE_SECONDS", 0)
+    settings = Settings(redis=redis_url, namespace=namespace)
+    with open_backend(settings, create=True) as backend:
+
+        def wait_a_while(**options):
+            wait(iter([False, False, False, True]).__next__, backend.status, **options)
+
+        with pytest.raises(Unavailable, match="no worker process is running"):
+            wait_a_while()
+        backend.store.report("worker", "busy", {"problem": None}, 60)
+        wait_a_while()
+        with pytest.raises(Unavailable, match="no ingest process is running"):
+            wait_a_while(ingest=True)
+        backend.store.report("worker", "busy", {"problem": "write-back has stalled"}, 60)
+        with pytest.raises(Unavailable, match="write-back has stalled"):
+            wait_a_while()
+        backend.store.block("memory is short", 60)
+        with pytest.raises(Unavailable, match="memory is short"):
+            wait_a_while()
 
 
 def test_verify_finds_damage_and_repairs_it(cli, films):

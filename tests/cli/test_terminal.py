@@ -92,6 +92,17 @@ def test_standard_input_is_read_and_a_closed_pipe_is_quiet(tmp_path):
     assert note.startswith(b"standard input: separated by tabs")
 
 
+def test_lines_from_a_pipe_go_on_while_it_stays_open():
+    pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+    command = [*COMMAND, "publish", "-", "--dry-run"]
+    with subprocess.Popen(command, env=environment({}), bufsize=0, **pipes) as process:
+        process.stdin.write(b"user,item,rating\r\nann,x,4\r\nzo\xc3")  # it ends inside a letter
+        assert json.loads(process.stdout.readline())["user_id"] == "ann"
+        process.stdin.write(b"\xab,x,2\r\n")
+        assert json.loads(process.stdout.readline())["user_id"] == "zoë"
+    assert process.returncode == 0
+
+
 def test_a_terminal_shows_progress(tmp_path, films, redis_url, namespace):
     ours, theirs = pty.openpty()
     variables = environment({"redis": redis_url, "namespace": namespace}) | {"TERM": "xterm"}

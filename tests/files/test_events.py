@@ -49,6 +49,38 @@ def test_a_catalogue_sets_only_the_fields_that_it_has(read):
     assert bad_lines(file) == [4, 5, 6]
 
 
+@pytest.mark.parametrize("block_size", [40, 2**21])
+@pytest.mark.parametrize("as_json", [False, True])
+def test_the_rows_of_one_item_add_up(read, monkeypatch, block_size, as_json):
+    monkeypatch.setattr("streams.files.source.BLOCK_SIZE", block_size)
+    rows = [("1", "Up", "sad"), ("2", "Heat", "loud"), ("1", "Up!", "funny"), ("1", "Up!", "sad")]
+    names = ("movieId", "title", "tag")
+    if as_json:
+        lines = [json.dumps(dict(zip(names, row, strict=True))) for row in rows]
+    else:
+        lines = map(",".join, [names, *rows])
+    last = {entry["item_id"]: entry for entry in entries(read("\n".join(lines), catalog=True)[0])}
+    assert list(last.values()) == [
+        {"item_id": "1", "title": "Up!", "tags": ["sad", "funny"]},
+        {"item_id": "2", "title": "Heat", "tags": ["loud"]},
+    ]
+
+
+def test_rows_beyond_an_items_limit_of_tags_are_reported(read):
+    events, file = read("id,tag\n" + "".join(f"1,t{at}\n" for at in range(502)), catalog=True)
+    assert [len(event["tags"]) for event in events] == [500]
+    assert bad_lines(file) == [502, 503]
+
+
+def test_live_rows_without_a_time_happen_now_and_in_order(read):
+    started = time.time()
+    events, file = read("user,item,rating,time\na,x,1,\na,x,2,\na,y,3,5\n", live=True)
+    first, second, dated = (event["timestamp"] for event in events)
+    assert started - 1 < first < second and dated == 5
+    assert "--live" not in file.layout
+    assert "--live" in read('{"user_id": "a", "item_id": "x", "rating": 1}')[1].layout
+
+
 def test_json_lines_hold_events_of_every_type(read):
     events = [
         {"type": "item", "item_id": "x", "title": "", "tags": [], "hidden": True, "timestamp": 5},

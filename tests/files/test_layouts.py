@@ -124,7 +124,7 @@ def test_a_column_number_is_never_looked_for_among_the_cells(read):
 def test_the_layout_is_told(read):
     assert read("Export\nStars;userId;sku\n1;a;b\n")[1].layout == (
         "separated by semicolons, with a header on line 2: user_id = userId, item_id = sku, rating = Stars; "
-        "no times, so the rows count as undated history"
+        "no times, so this is undated history (--live dates it now)"
     )
 
 
