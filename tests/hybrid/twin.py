@@ -3,6 +3,7 @@
 import math
 import random
 from collections import Counter, defaultdict
+from itertools import pairwise
 from statistics import fmean, pstdev
 
 STEPS = dict(enumerate([12, 8, 6, 4, 3, 3, 2, 2, 1, 1], 1))
@@ -10,7 +11,7 @@ DAY = 86_400
 
 
 def stream(seed, users, items, longest):
-    """Ratings and interactions in visits, each user's items distinct; then a catalogue that lacks some items."""
+    """Ratings and interactions in visits, with no repeats; then a catalogue that lacks some items."""
     rng, events = random.Random(seed), []
     for user in range(users):
         time = 1e9 + rng.uniform(0, 40 * DAY)
@@ -92,7 +93,7 @@ class Twin:
             theme.update({tag: weight * share * x for tag, x in self.vectors[item].items()})
         steps = [
             max(self.link(a, b)[2] / 12 - 1, 0) / math.sqrt((self.users(a) + 1) * (self.users(b) + 1))
-            for a, b in zip(items, items[1:6], strict=False)
+            for a, b in pairwise(items[:6])
         ]
         most_users = max(map(len, self.audiences.values()))
         return {
