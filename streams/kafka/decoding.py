@@ -1,6 +1,7 @@
 """From messages to events. Whatever a message holds, the outcome is events, nothing, or a reason."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import Annotated, Any, Literal, NamedTuple, Protocol
 
 import msgspec
@@ -12,6 +13,8 @@ from recsys_core.limits import MAX_EVENT_BYTES, MAX_ID_LENGTH, MAX_RATING
 from streams.kafka.mapping import Mapping
 from streams.kafka.topics import topic_names
 from streams.settings import Settings
+
+MAX_MAPPED_EVENTS = 100_000  # from one message, whose lists multiply
 
 _UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
 
@@ -68,6 +71,8 @@ class Decoder:
             candidates = self._candidates(record.value)
         except InvalidEvent as error:
             return [], str(error)
+        except RecursionError:  # from Python 3.12, JSON may nest deeper than functions can
+            return [], "the message is nested too deeply"
         events, reason = [], None
         for candidate in candidates:
             try:
@@ -90,7 +95,11 @@ class Decoder:
             message = msgspec.json.decode(value)  # unlike orjson, it keeps a long integer id exact
         except _UNREADABLE:
             raise InvalidEvent("the message is not valid JSON") from None
-        return [candidate for mapping in self._mappings for candidate in mapping.apply(message)]
+        mapped = (candidate for mapping in self._mappings for candidate in mapping.apply(message))
+        candidates = list(islice(mapped, MAX_MAPPED_EVENTS + 1))
+        if len(candidates) > MAX_MAPPED_EVENTS:
+            raise InvalidEvent(f"the message gives more than {MAX_MAPPED_EVENTS:,} events")
+        return candidates
 
 
 def decoders(settings: Settings) -> dict[str, Decoder]:

@@ -17,6 +17,7 @@ from streams.errors import Unavailable
 from streams.kafka.decoding import decoders
 from streams.kafka.driver import consume
 from streams.kafka.monitor import REMIND_EVERY, Monitor
+from streams.kafka.rescue import rescue_unparsed_records
 from streams.kafka.sink import RedisSink
 from streams.kafka.topics import prepare
 from streams.settings import Settings
@@ -40,6 +41,7 @@ def run_ingest(settings: Settings, redis_url: str) -> None:
         feed = Feed(settings.kafka or "", settings.topic)
         _patiently(lambda: store.set_feed(feed))
         sink = RedisSink(store, by_topic, topics)
+        rescue_unparsed_records(settings)
         # A fetch makes many short-lived objects, and each full collection would walk all of Faust.
         gc.freeze()
         gc.set_threshold(100_000)

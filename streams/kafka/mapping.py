@@ -31,14 +31,14 @@ class Mapping:
         unmapped = {name: name for name in FIELDS if name != "type" and name not in source.fields.values()}
         self.names = {} if self._expression else unmapped | source.fields
 
-    def apply(self, message: Any) -> list[dict[str, Any]]:
+    def apply(self, message: Any) -> Iterator[dict[str, Any]]:
         if self._expression:
             found = self._search(message)
         elif isinstance(message, dict):
             found = [{ours: message.get(theirs) for ours, theirs in self.names.items()}]
         else:
             raise InvalidEvent("the message is not a JSON object")
-        return [event for fields in found for event in _spread({"type": self.type}, fields)]
+        return (event for fields in found for event in _spread({"type": self.type}, fields))
 
     def _search(self, message: Any) -> list[Any]:
         assert self._expression

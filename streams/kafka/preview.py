@@ -1,18 +1,15 @@
 """The dry run: what the first messages of each topic would become. It stores and creates nothing."""
 
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING
 
 from recsys_core.events import Event
-from streams.errors import SlopestreamError, Unavailable
 from streams.kafka.decoding import decoders
-from streams.kafka.security import confluent_options
-from streams.kafka.topics import MissingTopic, Topic, Topics
+from streams.kafka.reader import read
+from streams.kafka.topics import MissingTopic, Topics
 from streams.settings import Settings
 
 TIMEOUT = 10
@@ -30,13 +27,6 @@ class Preview:
     error: str | None
 
 
-class _Message(NamedTuple):
-    partition: int
-    offset: int
-    timestamp: int
-    value: bytes | None
-
-
 def dry_run(settings: Settings, n: int = 10) -> Iterator[Preview]:
     """Up to `n` messages of each topic."""
     topics = Topics(settings)
@@ -47,25 +37,7 @@ def dry_run(settings: Settings, n: int = 10) -> Iterator[Preview]:
             if name == settings.topic and topics.may_create:
                 continue
             raise
-        for message in islice(_from_the_start(settings, topic), n):
+        starts = dict.fromkeys(range(topic.partitions), OFFSET_BEGINNING)
+        for message in islice(read(settings, name, starts, TIMEOUT), n):
             events, error = decoder.decode_in_full(message)
             yield Preview(name, message.partition, message.offset, message.value, events, error)
-
-
-def _from_the_start(settings: Settings, topic: Topic) -> Iterator[_Message]:
-    # librdkafka wants a group's name, but with assigned partitions it never joins.
-    options = {"group.id": settings.namespace, "enable.auto.commit": False, "enable.partition.eof": True}
-    options |= {"isolation.level": "read_committed", "fetch.wait.max.ms": 50}
-    with closing(Consumer(confluent_options(settings) | options)) as consumer:
-        unread = set(range(topic.partitions))
-        consumer.assign([TopicPartition(topic.name, number, OFFSET_BEGINNING) for number in unread])
-        while unread:
-            if (message := consumer.poll(TIMEOUT)) is None:
-                raise Unavailable(f"Kafka sent nothing of topic {topic.name} for {TIMEOUT} s.")
-            partition = message.partition() or 0
-            if not (error := message.error()):
-                yield _Message(partition, message.offset() or 0, message.timestamp()[1], message.value())
-            elif error.code() == KafkaError._PARTITION_EOF:
-                unread.discard(partition)
-            else:
-                raise SlopestreamError(f"Cannot read topic {topic.name}: {error.str()}")

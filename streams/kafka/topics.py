@@ -116,7 +116,8 @@ class Topics:
             return False
         resource = ConfigResource(ResourceType.TOPIC, name)
         answer = self._admin.describe_configs([resource], request_timeout=self._timeout)[resource]
-        return not answer.exception() and "compact" in answer.result()["cleanup.policy"].value
+        policy = None if answer.exception() else answer.result().get("cleanup.policy")
+        return policy is not None and "compact" in (policy.value or "")
 
     def _describe_on_mock(self, name: str) -> Topic:
         """librdkafka's mock, which stands in where there is no Java, has no controller to ask."""

@@ -1,8 +1,10 @@
 """A namespace with its topics, a way to write to them, and a view of what ingest has stored."""
 
 import json
+import shutil
 import sys
 
+import pytest
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
 
@@ -29,6 +31,8 @@ try:
 except SlopestreamError as error:
     raise SystemExit(str(error))
 """
+
+needs_kcat = pytest.mark.skipif(not shutil.which("kcat"), reason="kcat is not installed")
 
 
 def rating(user, item="i", value=4, **more):

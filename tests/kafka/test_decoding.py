@@ -168,3 +168,17 @@ def test_what_the_writer_writes_is_read_back_exactly():
     assert not decoder().decode(map(Record, values), events)
     assert list(Batch.of(events).events()) == list(batch.events())
     assert keys == ("i", user, user, "1", "1", "1")
+
+
+def test_no_nesting_of_each_stops_the_stream():
+    reader = decoder({"type": "interaction", "expression": "{user_id: who, each: lines}"})
+    for depth in range(100, 3000, 50):
+        nested = b'{"who":1,"lines":[%b{"item_id":1}%b]}' % (b'{"each":[' * depth, b"]}" * depth)
+        events, reasons = decode(reader, nested)
+        assert len(events) + len(reasons) == 1
+
+
+def test_a_message_cannot_multiply_into_endless_events():
+    reader = decoder({"type": "interaction", "expression": "{item_id: skus, each: buyers}"})
+    message = {"skus": list(range(400)), "buyers": [{"user_id": 1}] * 400}
+    assert decode(reader, message) == ([], ["the message gives more than 100,000 events"])

@@ -1,6 +1,8 @@
 """Messages of every kind, and each thing that Faust or aiokafka would get wrong if left alone."""
 
+import json
 import signal
+import subprocess
 
 import psutil
 import pytest
@@ -9,7 +11,7 @@ from confluent_kafka.admin import NewPartitions
 
 from streams.errors import Unavailable
 from streams.kafka.health import check_ingest
-from tests.kafka.rig import Rig, rating
+from tests.kafka.rig import Rig, needs_kcat, rating
 from tests.support import RedisServer, wait_until
 
 
@@ -47,6 +49,19 @@ def test_every_good_message_is_stored_once_and_every_bad_one_is_a_dead_letter(ri
     assert process.stop() == 0
     with pytest.raises(Unavailable, match="No ingest"):
         check_ingest(rig.settings(), rig.redis_url)
+
+
+@needs_kcat
+def test_a_header_that_aiokafka_cannot_read_costs_no_message(rig):
+    rig.create(partitions=1)
+    rig.send([rating("before")], partition=0)
+    lines = "".join(json.dumps(rating(user)) + "\n" for user in ("odd", "beside"))
+    command = ["kcat", "-P", "-b", rig.broker.address, "-t", rig.topic, "-p", "0", "-H", b"\xff=1"]
+    subprocess.run(command, input=lines, text=True, check=True)
+    rig.start()
+    rig.wait_for_users(["before", "odd", "beside"])
+    rig.send([rating("after")], partition=0)
+    rig.wait_for_users(["before", "odd", "beside", "after"])
 
 
 def test_aborted_transactions_do_not_count_and_markers_leave_no_lag(real):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 import tomllib
 from pathlib import Path
 
@@ -9,9 +10,11 @@ import pytest
 
 from streams import Client
 from streams.kafka import dry_run
+from tests.kafka.rig import needs_kcat
 from tests.kafka.test_decoding import brief, decoder
 
-PAGE = (Path(__file__).parents[2] / "docs" / "kafka.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "kafka.md").read_text()
 TABLE, SHOP = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)
 VIEW, ORDER = map(json.loads, re.search(r"```json\n(.*?)```", PAGE, re.DOTALL)[1].splitlines())
 
@@ -26,6 +29,18 @@ def test_the_table_of_names():
 def test_the_expressions(message, expression):
     (event,), reasons = brief(decoder({"expression": expression}), message.encode())
     assert event[1:3] == ("7", "a") and not reasons
+
+
+@needs_kcat
+@pytest.mark.parametrize("page", ["kafka.md", "clients.md"])
+def test_the_kcat_example(rig, page):
+    rig.create()
+    (line,) = re.findall(r"^\$ (echo .* kcat .*)$", (DOCS / page).read_text(), re.M)
+    ours = re.sub(r"-b \S+ -t ratings", f"-b {rig.broker.address} -t {rig.topic}", line)
+    assert ours != line
+    subprocess.run(ours, shell=True, check=True)
+    (message,) = dry_run(rig.settings())
+    assert [(event.item_id, event.rating) for event in message.events] == [("titanic", 3)]
 
 
 def test_customers_also_bought(rig, processes, tmp_path):
