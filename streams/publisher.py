@@ -6,10 +6,13 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, Self
 
-from recsys_core.batch import Batch
+import numpy as np
+
+from recsys_core.batch import FORGET, Batch
 from streams.errors import SlopestreamError, Unavailable
 from streams.settings import Settings
 from streams.store import FedFromKafka, Feed, Full, Store, merge_positions, urgent_part
+from streams.store.entries import NO_EVENTS
 
 if TYPE_CHECKING:
     from streams.kafka.writer import Writer
@@ -18,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 BRIEF = 1.0  # seconds that a caller who must not wait gives Redis
 PATIENT = 10.0  # seconds that one who may gives it, and between notes that the log is still full
+LONG_LAG = 100_000  # messages
 
 
 class Publisher:
@@ -87,13 +91,12 @@ class Publisher:
     def _to_topic(self, batch: Batch) -> str:
         assert self._writer
         position = self._writer.write(batch)
-        urgent = urgent_part(batch)
-        if self._store and len(urgent):
+        if self._store:
             # The topic has these events, so a Redis that is down is no reason to fail the write.
             with suppress(Unavailable):
-                if self._store.blocked():
-                    shortcut = self._store.append(urgent, timeout=BRIEF)
-                    return shortcut if len(urgent) == len(batch) else merge_positions(position, shortcut)
+                if len(ahead := _cannot_wait(self._store, batch)):
+                    shortcut = self._store.append(ahead, timeout=BRIEF)
+                    return shortcut if len(ahead) == len(batch) else merge_positions(position, shortcut)
         return position
 
     def _to_log(self, store: Store, batch: Batch) -> str:
@@ -115,3 +118,17 @@ class Publisher:
             except Full as full:
                 logger.warning("Waiting: %s.", full)
                 time.sleep(0.1)
+
+
+def _cannot_wait(store: Store, batch: Batch) -> Batch:
+    """What goes straight to the log as well, because its turn in the topic may be far off."""
+    urgent = urgent_part(batch)
+    if not len(urgent) or store.blocked():
+        return urgent
+    forgetting = urgent.take(np.flatnonzero(urgent.value == FORGET))
+    return forgetting if len(forgetting) and _ingest_is_behind(store) else NO_EVENTS
+
+
+def _ingest_is_behind(store: Store) -> bool:
+    lags = [report.figures["lag"] for report in store.reports("ingest")]
+    return not lags or None in lags or sum(lags) > LONG_LAG

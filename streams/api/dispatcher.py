@@ -59,7 +59,7 @@ class Dispatcher:
 
     def publish(self, read: Callable[[], intake.Numbered]) -> Future[Receipt]:
         """Stores the valid ones among the events that `read` gives."""
-        return self._writes.submit(lambda: intake.publish(read(), self._publisher, self._scale))
+        return self._writes.submit(lambda: intake.publish(read(), self._publisher, self._worker, self._scale))
 
     def close(self) -> None:
         """Finishes every call that has been taken."""

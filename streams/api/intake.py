@@ -7,8 +7,10 @@ from recsys_core.batch import Batch
 from recsys_core.errors import InvalidEvent
 from recsys_core.events import Scale, parse_event
 from recsys_core.fields import stamp
+from streams.api.forgetting import cover_future_events
 from streams.api.wire import MAX_EVENTS, Problem, Receipt, Refusal, Rejection, parse
 from streams.publisher import Publisher
+from streams.worker import Worker
 
 # Unchecked events, each with the index by which the caller knows it.
 Numbered = Iterable[tuple[int, object]]
@@ -44,12 +46,15 @@ def _numbered(events: list[Any]) -> Iterable[tuple[int, Any]]:
     return enumerate(events)
 
 
-def publish(sources: Numbered, publisher: Publisher, scale: Scale) -> Receipt:
+def publish(sources: Numbered, publisher: Publisher, worker: Worker, scale: Scale) -> Receipt:
     events, errors = [], []
     for index, source in sources:
         try:
             events.append(parse_event(source, scale))
         except InvalidEvent as error:
             errors.append(Rejection(index, str(error)))
+    for event in events:
+        if event.type == "forget_user":
+            cover_future_events(event, worker)
     position = publisher.publish(Batch.of(events)) if events else None
     return Receipt(len(events), len(errors), errors, position)

@@ -45,6 +45,7 @@ def test_writes_go_to_the_log_until_the_namespace_is_fed_from_kafka(rig):
     publisher = Publisher(*without_kafka(rig))
     assert Position.parse(publisher.publish(batch(rating("direct")))).entry > (0, 0)
     rig.store.set_feed(Feed(rig.broker.address, rig.topic))
+    rig.store.report("ingest", "one", {"lag": 0}, 60)
     assert Position.parse(publisher.publish(batch(rating("through"), FORGET))).offsets
     assert publisher.destination == f"topic {rig.topic}"
     assert rig.users() == ["direct"]
@@ -55,10 +56,14 @@ def test_writes_go_to_the_log_until_the_namespace_is_fed_from_kafka(rig):
     wait_until(lambda: not Position.parse(publisher.publish(batch(rating("later")))).offsets, interval=0.3)
 
 
-def test_at_the_memory_limit_a_forget_does_not_wait_behind_the_backlog(rig):
+@pytest.mark.parametrize("lag", [0, 10**6, None], ids=["memory full", "long lag", "no ingest"])
+def test_a_forget_does_not_wait_behind_the_backlog(rig, lag):
     rig.create()
     rig.store.set_feed(Feed(rig.broker.address, rig.topic))
-    rig.store.namespace.call("SET", "full", "the worker is at its memory limit")
+    if lag is not None:
+        rig.store.report("ingest", "one", {"lag": lag}, 60)
+    if lag == 0:
+        rig.store.namespace.call("SET", "full", "the worker is at its memory limit")
     position = Position.parse(Publisher(rig.settings(), rig.store).publish(batch(FORGET)))
     assert rig.users() == ["gone"] and not position.offsets
     assert len(list(dry_run(rig.settings()))) == 1, "the topic must be able to replay it"
