@@ -39,9 +39,20 @@ class Caller:
 
     async def ask(self, query: Query[R]) -> R:
         params = query_adapter(query.method).dump_python(query, exclude_defaults=True)
-        if after := self.writes.position():
-            params["after"] = after
-        return cast(R, result_from_json(query, await self.call(query.method, params)))
+        if after := self.writes.position:
+            result = await self._call_after(query.method, params, after)
+        else:
+            result = await self.call(query.method, params)
+        return cast(R, result_from_json(query, result))
+
+    async def _call_after(self, method: str, params: dict[str, Any], after: str) -> Any:
+        try:
+            result = await self.call(method, params | {"after": after})
+        except Unavailable:
+            self.writes.missed()
+            raise
+        self.writes.seen(after)
+        return result
 
     async def update(self, events: object) -> Receipt:
         sent, position = 0, None

@@ -31,7 +31,7 @@ class _Base:
     @property
     def position(self) -> str | None:
         """The recent writes that queries wait for."""
-        return self._caller.writes.position()
+        return self._caller.writes.position
 
     def wait_for(self, position: str | None) -> None:
         """Makes later queries wait for a write that was made elsewhere, too."""

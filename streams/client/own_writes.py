@@ -1,41 +1,49 @@
 """Remembers how far a client has written, so that its queries can wait for that."""
 
+import logging
 import threading
-import time
+from time import monotonic
 
-from streams.store.positions import merge_positions
+from streams.store.positions import Position, merge_positions
 
-KEEP_SECONDS = 30
+logger = logging.getLogger(__name__)
+
+KEEP_SECONDS = 30  # for the other workers, once one has shown a write
+GIVE_UP_SECONDS = 300
 
 
 class OwnWrites:
-    """A position is kept for one to two periods of KEEP_SECONDS.
+    """Positions in two generations. At each turn the older is dropped, and the newer becomes the older.
 
-    By then every healthy worker has applied it. Keeping it for good would fail every query once it could no
-    longer be reached, as when its topic has been deleted.
+    Keeping one for good would fail every query once it could not be reached, as when its topic is deleted.
     """
 
     def __init__(self) -> None:
+        self.position: str | None = None  # of both generations
         self._lock = threading.Lock()
-        self._periods: dict[int, str] = {}
-        self._merged: tuple[int, str | None] = (0, None)  # with the period in which it was worked out
+        self._older = self._newer = ""
+        self._turned_at = monotonic()
 
     def add(self, position: str | None) -> None:
         with self._lock:
-            now = _period()
-            self._periods[now] = merge_positions(self._periods.get(now), position)
-            self._merge(now)
+            self._newer = merge_positions(self._newer, position)
+            self.position = merge_positions(self._older, self._newer) or None
 
-    def position(self) -> str | None:
+    def seen(self, after: str) -> None:
+        """A query that waited for this position was answered."""
         with self._lock:
-            if (now := _period()) != self._merged[0]:
-                self._merge(now)
-            return self._merged[1]
+            due = monotonic() - self._turned_at >= KEEP_SECONDS
+            if due and Position.parse(after).covers(Position.parse(self._older)):
+                self._turn()
 
-    def _merge(self, now: int) -> None:
-        self._periods = {period: text for period, text in self._periods.items() if period >= now - 1}
-        self._merged = (now, merge_positions(*self._periods.values()) or None)
+    def missed(self) -> None:
+        """A query that waited was not."""
+        with self._lock:
+            if monotonic() - self._turned_at >= GIVE_UP_SECONDS:
+                if self._older:
+                    logger.warning("Queries no longer wait for the writes up to %s.", self._older)
+                self._turn()
 
-
-def _period() -> int:
-    return int(time.monotonic() // KEEP_SECONDS)
+    def _turn(self) -> None:
+        self._older, self._newer, self._turned_at = self._newer, "", monotonic()
+        self.position = self._older or None

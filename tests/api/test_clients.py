@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import polars
@@ -64,14 +65,56 @@ def test_the_async_client_sees_its_writes(scratch, client_of, namespace):
     assert [entry.item_id for entry in asyncio.run(run())] == ["a"]
 
 
-def test_a_query_waits_for_the_position_until_it_is_forgotten(scratch, client_of, monkeypatch):
-    with client_of(scratch, timeout=0.2) as client:
+@pytest.fixture
+def clock(monkeypatch):
+    """Seconds, as the client's memory of its writes counts them."""
+    now = [0]
+    monkeypatch.setattr(own_writes, "monotonic", lambda: now[0])
+    return now
+
+
+def test_a_write_that_never_shows_is_given_up_late_and_aloud(scratch, client_of, clock, caplog):
+    with client_of(scratch, timeout=0.1) as client:
         client.wait_for(NEVER)
-        with pytest.raises(Unavailable):
-            client.recommend("u")
-        later = own_writes._period() + 2
-        monkeypatch.setattr(own_writes, "_period", lambda: later)
+        for clock[0] in (0, 100, 200, 300, 600):
+            assert client.position == NEVER and "no longer wait" not in caplog.text
+            with pytest.raises(Unavailable):
+                client.recommend("u")
+        assert client.position is None and "no longer wait" in caplog.text
+
+
+def test_a_write_is_waited_for_until_a_query_has_seen_it(scratch, clock, namespace):
+    with Client(scratch.url) as client:
+        position = client.update(rating(namespace, "a")).position
+        for clock[0] in (1000, 1029, 1030):
+            assert client.position == position
+            assert items(client, namespace) == ["a"]
         assert client.position is None
+
+
+def test_a_forget_covers_what_a_wrong_clock_dated_ahead(scratch, client_of, namespace):
+    ahead = time.time() + 7200  # as from a local time without its zone
+    deletion = {"type": "delete", "user_id": namespace, "item_id": "b", "timestamp": ahead + 1}
+    with client_of(scratch) as client:
+        client.update([rating(namespace, "a") | {"timestamp": ahead}, deletion])
+        client.update({"type": "forget_user", "user_id": namespace, "timestamp": ahead - 86_400})
+        assert items(client, namespace) == ["a"], "a forget of the past covers only the past"
+        client.update({"type": "forget_user", "user_id": namespace})
+        assert items(client, namespace) == []
+        assert namespace not in scratch.worker.recommender.model.users.numbers
+
+
+def test_a_redis_that_is_out_of_memory_still_carries_queries_and_forgetting(tmp_path):
+    with (
+        RedisServer(tmp_path) as server,
+        Service(server.url) as service,
+        Client(server.url, namespace=service.namespace) as client,
+    ):
+        client.update(rating("u", "a"))
+        server.client.config_set("maxmemory", 1)
+        assert items(client, "u") == ["a"]
+        client.update({"type": "forget_user", "user_id": "u"})
+        assert items(client, "u") == []
 
 
 def test_update_takes_every_event_type_in_order_and_tables(scratch, namespace, monkeypatch):
