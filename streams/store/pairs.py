@@ -7,7 +7,7 @@ import numpy as np
 from recsys_core.arrays import Array
 from recsys_core.lookups import pair_stats
 from recsys_core.results import PairStats
-from recsys_core.state.layout import FIELDS
+from recsys_core.state.layout import FIELDS, POWERS
 from streams.store.kinds import ITEMS, PAIRS
 from streams.store.manifest import Manifest, Segment
 from streams.store.segments import fetch_stored
@@ -30,7 +30,8 @@ def read_pair(store: Store, item_a: str, item_b: str) -> PairStats:
             break
     cell = np.zeros(FIELDS)
     for cells in snapshot.blocks(PAIRS, only=key):
-        cell += np.array(cells.take(PAIRS.keys(cells) == key).in_unit(1), np.float64).sum(axis=1)
+        sums = np.array(cells.take(PAIRS.keys(cells) == key).sums, np.float64).sum(axis=1)
+        cell += sums * float(cells.unit) ** np.array(POWERS)  # in thousandths, integers could overflow
     return pair_stats(cell if a > b else _mirrored(cell))
 
 

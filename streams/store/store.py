@@ -151,10 +151,6 @@ class Store:
         """The next offset to read, for each partition that has one."""
         return {name: int(offset) for name, offset in sorted(self.namespace.fields("offsets").items())}
 
-    def move_offset(self, span: Span, timeout: float = 10) -> None:
-        """Go on from `span.next`, forwards or backwards: after a gap, or when the topic was recreated."""
-        self.append(NO_EVENTS, [span], timeout=timeout)
-
     def feed(self) -> Feed | None:
         return self.meta().feed
 

@@ -34,7 +34,7 @@ def test_offsets_move_with_their_events_or_not_at_all(store):
         store.append(ONE, [Span("t/0", 5, 9), Span("t/1", 1, 3)], [DeadLetter("t", 0, 6, "{", "bad")])
     status = store.status()
     assert (status.offsets, status.events, status.dead_letter_count) == ({"t/0": 5, "t/1": 2**60}, 1, 0)
-    store.move_offset(Span("t/0", 5, 0))
+    store.append(batch([]), [Span("t/0", 5, 0)])
     assert store.offsets()["t/0"] == 0
 
 
