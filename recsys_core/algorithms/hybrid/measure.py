@@ -20,6 +20,7 @@ from recsys_core.algorithms.hybrid.recent import (
     TRUST,
     USERS,
     acclaim,
+    link_fields,
     log,
 )
 from recsys_core.arrays import Array
@@ -67,8 +68,7 @@ def _prefetch_cells(row: Pointer, items: Array) -> None:
 
 @helper
 def _read_cells(row: Pointer, items: Array, out: Array) -> None:
-    users = field_of(row, layout.USERS)
-    after, before = field_of(row, layout.AFTER), field_of(row, layout.BEFORE)
+    users, after, before = link_fields(row)
     dense, span = row[DENSE] or not row[SPAN], row[SPAN]
     for place in range(len(items)):
         slot = wide(items[place]) if dense else find(row, wide(items[place]))
@@ -82,8 +82,8 @@ def _read_cells(row: Pointer, items: Array, out: Array) -> None:
 @helper
 def _add_agreement(row: Pointer, items: Array, feeling: float, out: Array) -> None:
     """Add the shrunk covariance of each candidate's ratings with those of the row's item."""
-    raters, products = field_of(row, layout.RATERS), field_of(row, layout.PRODUCTS)
-    own, gap = field_of(row, layout.OWN), field_of(row, layout.GAP)
+    raters, products = field_of(row, wide(layout.RATERS)), field_of(row, wide(layout.PRODUCTS))
+    own, gap = field_of(row, wide(layout.OWN)), field_of(row, wide(layout.GAP))
     for place in range(len(items)):
         if out[_CELL_USERS, place] > 1:
             slot = find(row, wide(items[place]))

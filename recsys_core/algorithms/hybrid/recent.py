@@ -15,13 +15,14 @@ from recsys_core.algorithms.hybrid.signals import (
 from recsys_core.arrays import Array
 from recsys_core.batch import INTERACTION, SECOND
 from recsys_core.compiled import helper, kernel, wide
-from recsys_core.state.layout import AFTER, BEFORE, STEP_WEIGHTS
-from recsys_core.state.rows import count, field_of, find, row_of
+from recsys_core.state import layout
+from recsys_core.state.memory import Pointer
+from recsys_core.state.rows import Field, count, field_of, find, row_of
 from recsys_core.state.sums import COUNT, RATED, TOTAL
 
 SILENCE = 30 * 60 * SECOND  # ends a visit
 DISLIKED = 0.5  # a disliked item still says where the user is looking, but counts for less
-NEXT_STEP = int(STEP_WEIGHTS[1])
+NEXT_STEP = int(layout.STEP_WEIGHTS[1])
 FEW_USERS = 0.3  # decayed counts below this hardly differ from none
 MONTH = 2  # the column of that half-life
 _PATH = 5  # steps
@@ -47,6 +48,13 @@ def log(number: float) -> float:
     bits = bits_of(number)
     rest = (bits & 0x7FFFFF) * 2.0**-23
     return (bits * 2.0**-23 - 127 + rest * (1 - rest) * (0.4229 - 0.1592 * rest)) * _LOG_2
+
+
+@helper
+def link_fields(row: Pointer) -> tuple[Field, Field, Field]:
+    """The shared users, and the sequence weights after and before."""
+    users = field_of(row, wide(layout.USERS))
+    return users, field_of(row, wide(layout.AFTER)), field_of(row, wide(layout.BEFORE))
 
 
 @helper
@@ -100,8 +108,8 @@ def read_recent(
             row = row_of(pairs, item)
             slot = find(row, wide(entries[last - back + 1].item))
             if slot >= 0:
-                # Less the user's own step.
-                others = count(field_of(row, AFTER), slot) + count(field_of(row, BEFORE), slot) - NEXT_STEP
+                _, after, before = link_fields(row)
+                others = count(after, slot) + count(before, slot) - NEXT_STEP  # less the user's own step
                 path += np.sqrt(max(others, 0) / NEXT_STEP / np.sqrt(users * recent[back - 1, USERS]))
 
     minutes = max(now - entries[last].time, 0) / (60 * SECOND)

@@ -7,12 +7,12 @@ Sums are taken in an order that is the same on every worker, or are exact.
 
 import numpy as np
 
-from recsys_core.algorithms.hybrid.recent import IN_VISIT, ITEM, TRUST, USERS, bits_of
+from recsys_core.algorithms.hybrid.recent import IN_VISIT, ITEM, TRUST, USERS, bits_of, link_fields
 from recsys_core.arrays import Array
 from recsys_core.compiled import helper, kernel, wide
 from recsys_core.ranking.tally import list_of
 from recsys_core.state import layout
-from recsys_core.state.rows import DENSE, LIVE, SPAN, Field, count, field_of, item_at, keys_of, row_of
+from recsys_core.state.rows import DENSE, LIVE, SPAN, Field, count, item_at, keys_of, row_of
 
 ROWS, VISIT_ROWS = 5, 12  # the newest entries whose whole rows are read: always, and if in the latest visit
 ROW_DECAY = 0.9
@@ -80,7 +80,7 @@ def _add_rows(recent: Array, pairs: Array, lifts: Array, pool: Array, size: int)
         if back and cells + row[LIVE] > MOST_CELLS:
             continue
         cells += row[LIVE]
-        fields = field_of(row, layout.USERS), field_of(row, layout.AFTER), field_of(row, layout.BEFORE)
+        fields = link_fields(row)
         keys = keys_of(row)
         if row[DENSE]:
             for slot in range(row[SPAN]):
