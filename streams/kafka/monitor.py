@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 EVERY = 1.0
 REPORT_SECONDS = 15  # outlasts a round in which Kafka does not answer
 REMIND_EVERY = 30.0
+STUCK_AFTER = 120.0  # seconds for one partition, which in a large backlog waits its turn
 
 
 class Monitor:
@@ -30,6 +31,7 @@ class Monitor:
         self._known = dict(sink.topics)
         self._compacted: set[str] = set()
         self._ends: Offsets = {}  # Kafka's, as last seen
+        self._behind: dict[tuple[str, int], float] = {}  # since when a partition has waited at an offset
         self._name = f"{socket.gethostname()}:{os.getpid()}"
         self._well_at = self._logged_at = time.monotonic()
         self._logged: str | None = None
@@ -94,7 +96,17 @@ class Monitor:
         stored = sink.offsets
         lag = sum(max(0, end - stored.get(key, 0)) for key, end in by_key.items())
         self._ends |= by_key
-        return None if sink.partitions is None else lag, problem
+        return None if sink.partitions is None else lag, problem or self._find_stuck(by_key, stored)
+
+    def _find_stuck(self, ends: Offsets, stored: Offsets) -> str | None:
+        """The other partitions' progress would hide one that cannot be read."""
+        now = time.monotonic()
+        places = [(key, stored.get(key, 0)) for key, end in ends.items() if end > stored.get(key, 0)]
+        self._behind = {place: self._behind.get(place, now) for place in places if not self._sink.waiting}
+        for (key, offset), since in self._behind.items():
+            if now - since > STUCK_AFTER:
+                return f"Partition {key} does not advance from offset {offset}."
+        return None
 
     def _look_for_loss(self) -> None:
         """What Redis lacks and Kafka cannot replay. The sink finds what retention has taken."""

@@ -1,5 +1,6 @@
 """Redis, the broker and the topic each have a bad day."""
 
+import os
 import signal
 
 from confluent_kafka import TopicPartition
@@ -55,6 +56,27 @@ def test_ingest_waits_for_redis_and_reads_again_what_it_lost(real_kafka, namespa
         assert f"Redis lacks offsets 0 to 1 of {rig.topic}:0" in alerts(rig)[0]
         assert "ERROR Events are lost" in process.output
         assert rig.store.feed() == Feed(real_kafka.address, rig.topic)
+
+
+def test_a_damaged_batch_is_not_skipped_and_fails_the_health_check_while_others_flow(real):
+    real.create(partitions=2)
+    producer = real.producer()
+    real.send([rating("sound")], producer=producer, partition=0)
+    (segment,) = (real.broker.folder / "data" / f"{real.topic}-0").glob("*.log")
+    with segment.open("r+b", buffering=0) as file:
+        place = file.read().index(b"sound")
+        os.pwrite(file.fileno(), b"r", place)
+        process = real.start(prelude="import streams.kafka.monitor as m; m.STUCK_AFTER = 1")
+        process.wait_for_output(f"{real.topic}:0 is unreadable at offset 0")
+
+        def stalled():
+            real.send([rating("other")], producer=producer, partition=1)
+            return any(each["stalled"] for each in real.figures()) and "/0 does not advance" in problem(real)
+
+        wait_until(stalled, interval=0.2)
+        assert set(real.users()) == {"other"}
+        os.pwrite(file.fileno(), b"s", place)
+    wait_until(lambda: set(real.users()) == {"sound", "other"} and not problem(real))
 
 
 def test_the_backlog_stays_in_kafka_while_the_log_is_full(rig):
