@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from recsys_core.errors import InvalidEvent, InvalidQuery, describe
+from recsys_core.limits import MAX_INLINE
 from recsys_core.queries import QUERIES, Query, RecommendMany
 from streams.api import intake
 from streams.api.meter import Meter
@@ -24,6 +25,7 @@ from streams.worker import Worker
 log = logging.getLogger(__name__)
 
 METHODS = (*QUERIES, "update", "status")
+MAX_PARAMETERS = 100
 MAX_WAITING_QUERIES = 256
 MAX_PENDING = 1000  # writes, and again long calls
 
@@ -72,6 +74,7 @@ class Dispatcher:
             after = params.pop("after", None)
             if not isinstance(after, str | None):
                 raise InvalidQuery("after: must be the position that a write returned")
+            _check_breadth(params)
             query = self._validators[method].validate_python(params)
             if after is not None and not self._worker.reached(after):
                 return self._waiting.submit(lambda: self._answer(query, after, started))
@@ -90,6 +93,14 @@ class Dispatcher:
             return result
         finally:
             self.meter.record(time.perf_counter() - started, failed)
+
+
+def _check_breadth(params: dict[str, Any]) -> None:
+    """Pydantic stops early in a long list, but would spend seconds on every entry of a huge object."""
+    if len(params) > MAX_PARAMETERS:
+        raise InvalidQuery("there are more parameters than any query takes")
+    if isinstance(ratings := params.get("ratings"), dict) and len(ratings) > MAX_INLINE:
+        raise InvalidQuery(f"ratings: must hold at most {MAX_INLINE:,} items")
 
 
 def refusal_of(error: Exception) -> Refusal:

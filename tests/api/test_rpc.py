@@ -83,6 +83,12 @@ def test_a_fault_in_the_model_is_an_internal_error_without_its_details(loaded, m
     assert error["code"] == -32603 and "private" not in error["message"]
 
 
+def test_a_huge_object_is_refused_before_its_entries_are_checked(loaded):
+    wide = {f"k{number}": "x" for number in range(10_001)}
+    assert "more parameters" in loaded.rpc("recommend", **wide)["error"]["message"]
+    assert "at most 10,000" in loaded.rpc("recommend", ratings=wide)["error"]["message"]
+
+
 def test_a_reply_that_cannot_be_stored_costs_no_other_request(loaded):
     loaded.redis.set(f"{loaded.namespace}:reply:taken", "not a list")
     requests = [
