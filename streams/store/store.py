@@ -154,12 +154,9 @@ class Store:
     def feed(self) -> Feed | None:
         return self.meta().feed
 
-    def set_feed(self, feed: Feed | None) -> None:
+    def set_feed(self, feed: Feed) -> None:
         meta = self.meta()
-        if feed:
-            self.namespace.call("HSET", "meta", "feed", orjson.dumps(feed))
-        else:
-            self.namespace.call("HDEL", "meta", "feed")
+        self.namespace.call("HSET", "meta", "feed", orjson.dumps(feed))
         self._known = replace(meta, feed=feed)
 
     def dead_letters(self, n: int = 20) -> list[DeadLetter]:

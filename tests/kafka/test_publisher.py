@@ -52,7 +52,7 @@ def test_writes_go_to_the_log_until_the_namespace_is_fed_from_kafka(rig):
     assert sorted(each.events[0].user_id for each in dry_run(rig.settings())) == ["gone", "through"]
     with pytest.raises(SlopestreamError, match="is fed from topic"):
         Publisher(rig.settings(topic="another"), rig.store)
-    rig.store.set_feed(None)
+    rig.store.namespace.call("HDEL", "meta", "feed")  # as in a Redis restored from before
     wait_until(lambda: not Position.parse(publisher.publish(batch(rating("later")))).offsets, interval=0.3)
 
 

@@ -119,7 +119,8 @@ def test_eviction_is_checked_with_config_disabled(tmp_path):
 @pytest.mark.parametrize("feed", [None, Feed("broker:9092", "ratings")])
 def test_an_emptied_redis_is_an_alert_unless_kafka_can_fill_it(server, feed):
     store = Store(connect(server.url), Settings())
-    store.set_feed(feed)
+    if feed:
+        store.set_feed(feed)
     store.append(ONE, [Span("t/0", None, 5)])
     server.client.flushall()
     with pytest.raises(OffsetMismatch):
