@@ -25,7 +25,7 @@ def warm_up() -> None:
         _begun, started = True, time.perf_counter()
         first_ever = not any(CACHE_FOLDER.rglob("*.nbc"))
         if first_ever:
-            log.warning("Compiling Slopestream's kernels. This takes about 20 seconds, the first time only.")
+            log.warning("Compiling Slopestream's kernels. This takes up to 20 seconds, the first time only.")
         try:
             _exercise()
         except BaseException:

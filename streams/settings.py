@@ -54,7 +54,7 @@ class Settings(Config):
         None, description="A worker's memory, such as 4GB. By default what the machine or container has."
     )
     log_limit: ByteSize = Field(
-        ByteSize(128 * 2**20), description="Events not yet written back that Redis holds before writers wait."
+        ByteSize(32 * 2**20), description="Events not yet written back that Redis holds before writers wait."
     )
     lease_seconds: float = Field(5, gt=0, description="Seconds until a silent lease holder is replaced.")
 

@@ -9,6 +9,8 @@ from recsys_core.batch import RATING_UNIT
 from recsys_core.compiled import kernel, wide
 from recsys_core.ranking.tally import plane_address
 from recsys_core.state.layout import (
+    AFTER,
+    BEFORE,
     FIELDS,
     GAP,
     OTHER_SQUARES,
@@ -16,6 +18,7 @@ from recsys_core.state.layout import (
     OWN_SQUARES,
     PRODUCTS,
     RATERS,
+    STEP_WEIGHTS,
     USERS,
 )
 from recsys_core.state.memory import address_of, int64s, prefetch
@@ -34,6 +37,7 @@ MEASURES = {
 }
 RANK_BITS = 29  # similarities that agree in so many bits tie
 DOUBT = 10.0  # how many shared users it takes for co-occurrence to be half believed
+NEARNESS = 3 / STEP_WEIGHTS.max()  # a user who took two items in a row counts as three more
 
 
 def _bits(*fields: SupportsInt) -> int:
@@ -42,7 +46,7 @@ def _bits(*fields: SupportsInt) -> int:
 
 NEEDS = np.array(  # by measure
     [
-        _bits(USERS),
+        _bits(USERS, AFTER, BEFORE),
         _bits(USERS),
         _bits(RATERS, PRODUCTS),
         _bits(RATERS, OWN_SQUARES, OTHER_SQUARES, PRODUCTS),
@@ -67,7 +71,8 @@ def compare(
     if measure == COOCCURRENCE:
         for b in range(size):
             n, either = sums[USERS, b], (own[COUNT] + DOUBT) * (others[COUNT, b] + DOUBT)
-            out[b] = n * n / ((n + DOUBT) * np.sqrt(either))
+            near = NEARNESS * (sums[AFTER, b] + sums[BEFORE, b])  # zero between users
+            out[b] = (n * n + near * (n - 1)) / ((n + DOUBT) * np.sqrt(either))
     elif measure == TANIMOTO:
         for b in range(size):
             out[b] = sums[USERS, b] / (own[COUNT] + others[COUNT, b] - sums[USERS, b])

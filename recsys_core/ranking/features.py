@@ -34,7 +34,7 @@ def words_of(text: str) -> list[str]:
 
 def _names_of(entry: CatalogEntry) -> set[str]:
     return {
-        *(CATEGORY + category for category in entry.categories),
+        *(CATEGORY + category.casefold() for category in entry.categories),
         *(TAG + tag.casefold() for tag in entry.tags),
         *(WORD + word for word in words_of(entry.title or "")),
     }
@@ -137,7 +137,7 @@ class Features:
 
     def in_categories(self, categories: list[str]) -> Array:
         """The items in any of these categories, some perhaps twice."""
-        return self._having({CATEGORY + category for category in categories})
+        return self._having({CATEGORY + category.casefold() for category in categories})
 
     def with_word(self, start: str) -> Array:
         """The items whose title has a word that starts so, some perhaps twice."""

@@ -32,7 +32,6 @@ class CatalogEntry:
 class Catalog:
     def __init__(self) -> None:
         self.entries: dict[int, CatalogEntry] = {}
-        self.by_category: dict[str, set[int]] = {}
         self.known: Array = np.zeros(0, np.bool_)  # has an entry
         self.hidden: Array = np.zeros(0, np.bool_)
 
@@ -47,16 +46,10 @@ class Catalog:
     def merge(self, item: int, event: Item) -> None:
         """Each field merges by itself: the newest time wins, and on a tie the later arrival."""
         entry = self.entries.setdefault(item, CatalogEntry())
-        time, categories = event.timestamp or 0.0, entry.categories
+        time = event.timestamp or 0.0
         for name in _FIELDS:
             value = getattr(event, name)
             if value is not None and time >= entry.times.get(name, 0.0):
                 setattr(entry, name, value)
                 entry.times[name] = time
         self.known[item], self.hidden[item] = True, entry.hidden
-        for category in set(categories).difference(entry.categories):
-            self.by_category[category].discard(item)
-            if not self.by_category[category]:
-                del self.by_category[category]
-        for category in entry.categories:
-            self.by_category.setdefault(category, set()).add(item)

@@ -10,16 +10,11 @@ from recsys_core.arrays import Array
 from recsys_core.compiled import long_kernel, wide
 from recsys_core.state.changes import PairWork
 from recsys_core.state.layout import (
-    AFTER,
-    BEFORE,
     FIELDS,
-    GAP,
     ONES,
-    OTHER_SQUARES,
-    OWN,
-    OWN_SQUARES,
     POWERS,
     WORDS,
+    mirror,
 )
 from recsys_core.state.memory import int64s
 from recsys_core.state.model import Model
@@ -191,10 +186,5 @@ def load_cells(model: Model, blocks: Iterable[Cells]) -> None:
             a, b = piece.a.astype(np.int32), piece.b.astype(np.int32)
             sums = np.array(piece.in_unit(model.bounds.unit), np.int64)
             _write_cells(pairs.table, a, b, sums)
-            # The same cells as row b sees them.
-            sums[OWN] += sums[GAP]
-            sums[GAP] *= -1
-            sums[[AFTER, BEFORE, OWN_SQUARES, OTHER_SQUARES]] = sums[
-                [BEFORE, AFTER, OTHER_SQUARES, OWN_SQUARES]
-            ]
+            mirror(sums)
             _write_cells(pairs.table, b, a, sums)

@@ -39,6 +39,13 @@ WORD, SHIFT, MASK, LOWEST, BIAS, FACTOR = range(FIELD_SIZE)
 ONES = FIRST_FIELD + FIELDS * FIELD_SIZE
 
 
+def mirror(sums: Array) -> None:
+    """Turn the sums of (a, b), a line for each field, into those of (b, a)."""
+    sums[OWN] += sums[GAP]
+    sums[GAP] *= -1
+    sums[[AFTER, BEFORE, OWN_SQUARES, OTHER_SQUARES]] = sums[[BEFORE, AFTER, OTHER_SQUARES, OWN_SQUARES]]
+
+
 class Bounds(NamedTuple):
     """Every rating so far is a multiple of `unit` from `low` to `high`, all in thousandths."""
 

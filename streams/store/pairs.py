@@ -4,10 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from recsys_core.arrays import Array
 from recsys_core.lookups import pair_stats
 from recsys_core.results import PairStats
-from recsys_core.state.layout import FIELDS, POWERS
+from recsys_core.state.layout import FIELDS, POWERS, mirror
 from streams.store.kinds import ITEMS, PAIRS
 from streams.store.manifest import Manifest, Segment
 from streams.store.segments import fetch_stored
@@ -32,13 +31,9 @@ def read_pair(store: Store, item_a: str, item_b: str) -> PairStats:
     for cells in snapshot.blocks(PAIRS, only=key):
         sums = np.array(cells.take(PAIRS.keys(cells) == key).sums, np.float64).sum(axis=1)
         cell += sums * float(cells.unit) ** np.array(POWERS)  # in thousandths, integers could overflow
-    return pair_stats(cell if a > b else _mirrored(cell))
-
-
-def _mirrored(cell: Array) -> Array:
-    """The sums of (b, a) from those of (a, b)."""
-    users, after, before, raters, gap, own, own_squares, other_squares, products = cell
-    return np.array([users, before, after, raters, -gap, own + gap, other_squares, own_squares, products])
+    if a < b:
+        mirror(cell)
+    return pair_stats(cell)
 
 
 def _item_segments(manifest: Manifest) -> list[Segment]:

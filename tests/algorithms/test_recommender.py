@@ -175,3 +175,29 @@ def test_threads_may_query_while_others_update():
     alone = Recommender()
     alone.update(events)
     assert rec.recommend("u1", algorithm="item_knn") == alone.recommend("u1", algorithm="item_knn")
+
+
+def test_one_shared_user_does_not_lead_by_being_next_in_line():
+    rec = Recommender()
+    between = [f"filler{number}" for number in range(12)]
+    baskets = [["tent", "oddity"], ["tent", *between, "stove"], ["stove", *between, "tent"]]
+    for user, basket in enumerate(baskets):
+        rec.update({"type": "interaction", "user_id": user, "item_id": item} for item in basket)
+    assert rec.similar_items("tent", candidates=["oddity", "stove"])[0].item_id == "stove"
+
+
+def test_categories_match_in_any_letter_case():
+    rec = Recommender()
+    rec.update({"type": "item", "item_id": "brazil", "categories": ["Comedy"]})
+    assert [entry.item_id for entry in rec.recommend(categories=["comedy"])] == ["brazil"]
+
+
+def test_the_first_visitor_after_an_old_import_does_not_set_the_list_for_strangers():
+    rec = Recommender()
+    rec.update(
+        {"user_id": user, "item_id": item, "rating": 4, "timestamp": 1e9}
+        for user in range(100)
+        for item in range(150 - user)
+    )
+    rec.update({"user_id": "first", "item_id": item, "rating": 5} for item in "abc")
+    assert not {entry.item_id for entry in rec.recommend("stranger")} & set("abc")

@@ -8,6 +8,7 @@ from functools import cache
 from statistics import fmean
 
 from recsys_core.state.ids import Ids
+from recsys_core.state.layout import STEP_WEIGHTS
 from tests.state.twin import histories
 
 DAY = 86_400
@@ -106,7 +107,13 @@ class Twin:
         return [item for item, rating in self.users[user].items() if rating is None or rating >= least]
 
     def item_similarity(self, a, b, measure, shrinkage=0):
-        return similarity(self.items[a], self.items[b], measure, self.raters, shrinkage)
+        value, n = similarity(self.items[a], self.items[b], measure, self.raters, shrinkage)
+        if measure is None and n:
+            orders = (list(self.users[user]) for user in self.items[a].keys() & self.items[b].keys())
+            steps = (abs(order.index(a) - order.index(b)) for order in orders)
+            near = sum(STEP_WEIGHTS[step] for step in steps if step < len(STEP_WEIGHTS)) / 12
+            value *= 1 + 3 * near * (n - 1) / n**2
+        return value, n
 
     def user_similarity(self, a, b, measure, shrinkage=0):
         return similarity(self.users[a], self.users[b], measure, self.rated_items, shrinkage)

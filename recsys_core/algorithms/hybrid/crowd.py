@@ -14,6 +14,7 @@ from recsys_core.state.sums import COUNT
 
 LEADERS = 200  # from each of the two boards
 THIN = 100  # events; a span of time with fewer says little
+DOUBT = 10  # users; in the list, an item with so many counts half
 
 
 class Crowd(Algorithm):
@@ -30,7 +31,10 @@ class Crowd(Algorithm):
         self._shares = None
 
     def rank(self, request: Request) -> Iterator[Scores]:
-        yield self.shares()
+        items = self.shares().items
+        counts = self._counts(items)
+        # With no history to outweigh it, the first visitor after a quiet spell would set everybody's list.
+        yield Scores(items, _mean_share(counts * counts / (counts + DOUBT), counts))
 
     def shares(self) -> Scores:
         if self._shares is None:
@@ -38,10 +42,18 @@ class Crowd(Algorithm):
                 *(leaderboard(self.context, name).best(LEADERS) for name in ("popular", "trending"))
             )
             items = items[self.model.sums.items[items, COUNT] > 0]
-            counts = self.model.trends.counts(items)
-            counts[:, 0] = self.model.sums.items[items, COUNT]  # in place of the last hours
-            shares = counts @ (0.25 / (counts.sum(axis=0) + THIN))
-            # Rounded, since workers' decayed counts differ in their last digits.
-            self._shares = Scores(items, shares.astype(np.float32).astype(np.float64))
+            counts = self._counts(items)
+            self._shares = Scores(items, _mean_share(counts, counts))
             self.most_users = int(counts[:, 0].max(initial=0))
         return self._shares
+
+    def _counts(self, items: Array) -> Array:
+        counts = self.model.trends.counts(items)
+        counts[:, 0] = self.model.sums.items[items, COUNT]  # in place of the last hours
+        return counts
+
+
+def _mean_share(parts: Array, counts: Array) -> Array:
+    shares: Array = parts @ (0.25 / (counts.sum(axis=0) + THIN))
+    # Rounded, since workers' decayed counts differ in their last digits.
+    return shares.astype(np.float32).astype(np.float64)
