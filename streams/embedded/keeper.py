@@ -7,15 +7,21 @@ behind. This file runs as a script and needs only the standard library, which ke
 """
 
 import fcntl
+import socket
 import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
+
+SOCKET = "redis.sock"
+REWRITE_SECONDS = 3600
 
 
 def keep(users_lock: str, server_lock: int, command: list[str]) -> None:
     with open(users_lock) as users:
         server = subprocess.Popen(command, pass_fds=[server_lock])
+        look_at = time.monotonic() + 2  # A short command is over by then.
         while True:
             with suppress(BlockingIOError):
                 # Held to the end, so that nobody joins a server that is about to stop.
@@ -26,9 +32,23 @@ def keep(users_lock: str, server_lock: int, command: list[str]) -> None:
                     return
                 # A signal killed it. All that it acknowledged is on disk, so it can simply start again.
                 server = subprocess.Popen(command, pass_fds=[server_lock])
+            if time.monotonic() > look_at:
+                look_at = time.monotonic() + 60
+                _rewrite_if_due()
             time.sleep(0.2)
         server.terminate()
         server.wait()
+
+
+def _rewrite_if_due() -> None:
+    """The append-only file holds forgotten users until it is rewritten, which a small one never would be."""
+    with suppress(OSError), socket.socket(socket.AF_UNIX) as server:
+        bases = Path("appendonlydir").glob("*.base.*")
+        if all(time.time() - base.stat().st_mtime > REWRITE_SECONDS for base in bases):
+            server.settimeout(1)
+            server.connect(SOCKET)
+            server.sendall(b"BGREWRITEAOF\r\n")
+            server.recv(100)
 
 
 if __name__ == "__main__":

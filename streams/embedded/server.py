@@ -23,11 +23,11 @@ import redis
 from redis.exceptions import BusyLoadingError
 
 from streams.embedded import keeper
+from streams.embedded.keeper import SOCKET
 from streams.embedded.program import server_program
 from streams.errors import SlopestreamError
 from streams.settings import Settings
 
-SOCKET = "redis.sock"
 _LONGEST_SOCKET_PATH = 103  # on macOS; Linux allows four more bytes
 _SILENCE_SECONDS = 30
 _OPTIONS = {

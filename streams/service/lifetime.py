@@ -11,19 +11,21 @@ from streams.errors import SlopestreamError
 
 logger = logging.getLogger(__name__)
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-
 
 @contextmanager
 def until_signalled() -> Iterator[None]:
-    """SIGINT or SIGTERM leaves the block quietly, wherever it is. A second one ends the process at once."""
+    """SIGINT, SIGTERM or SIGHUP leaves the block quietly. A second SIGINT or SIGTERM ends the process."""
+    signals = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        signals.append(signal.SIGHUP)
 
     def interrupt(*_: object) -> None:
-        for number in _SIGNALS:
-            signal.signal(number, signal.SIG_DFL)
+        for number in signals:
+            # A closing terminal sends SIGHUP twice.
+            signal.signal(number, signal.SIG_IGN if number == signal.SIGHUP else signal.SIG_DFL)
         raise KeyboardInterrupt
 
-    before = {number: signal.signal(number, interrupt) for number in _SIGNALS}
+    before = {number: signal.signal(number, interrupt) for number in signals}
     try:
         with suppress(KeyboardInterrupt):
             yield

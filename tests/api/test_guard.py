@@ -1,5 +1,6 @@
 import json
 import logging
+import shutil
 import subprocess
 
 import pytest
@@ -83,6 +84,7 @@ def test_other_sites_can_neither_read_nor_write(scratch, headers, status):
     assert statuses(scratch, READS + WRITES, headers) == {status}
 
 
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
 def test_plain_curl_works(scratch):
     command = [
         "curl",

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import threading
 from contextlib import closing
@@ -17,6 +18,7 @@ from tests.api.support import NEVER, Service, rating, sample_events
 from tests.support import RedisServer, wait_until
 
 
+@pytest.mark.skipif(not shutil.which("redis-cli"), reason="redis-cli is not installed")
 def test_redis_cli_alone_gets_a_top_ten(loaded):
     def cli(*words):
         command = ["redis-cli", "-c", "-u", loaded.redis_url, *words]

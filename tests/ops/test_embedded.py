@@ -119,6 +119,19 @@ def test_a_killed_server_comes_back_with_its_writes(settings):
         assert wait_until(lambda: client.get("key"), ignoring=REDIS_ERRORS) == b"kept"
 
 
+def test_what_was_deleted_leaves_the_disk_within_the_hour(settings, other_user):
+    def on_disk():
+        return any(b"kept" in file.read_bytes() for file in settings.data_dir.rglob("*.aof"))
+
+    other_user.communicate(b"\n")
+    for file in settings.data_dir.rglob("*.aof"):
+        os.utime(file, (0, 0))
+    assert on_disk()
+    with redis_for(settings) as url, connect(url) as client:
+        client.delete("key")
+        wait_until(lambda: not on_disk(), ignoring=FileNotFoundError)
+
+
 def test_a_second_service_on_a_folder_is_refused(settings):
     with sole_service(settings), pytest.raises(SlopestreamError, match="already serving"):
         ExitStack().enter_context(sole_service(settings))

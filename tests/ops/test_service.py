@@ -13,6 +13,17 @@ from tests.support import ended, wait_until
 
 RATING = {"user_id": "tim", "item_id": "titanic", "rating": 3}
 
+SIGNAL = """
+import signal, sys, time
+from streams.service.lifetime import until_signalled
+
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+with until_signalled():
+    signal.raise_signal(signal.Signals[sys.argv[1]])
+    time.sleep(60)
+print("left")
+"""
+
 CRASH = """
 import threading, time
 from streams.service.lifetime import watching_threads
@@ -74,6 +85,12 @@ def test_what_ingest_refuses_ends_the_service(real_kafka, redis_url, namespace):
         supervised_ingest(settings, redis_url),
     ):
         failure.wait(60)
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_leaves_the_block_in_good_order(name):
+    done = subprocess.run([sys.executable, "-c", SIGNAL, name], capture_output=True, text=True, timeout=30)
+    assert (done.returncode, done.stdout) == (0, "left\n")
 
 
 def test_a_crashed_thread_ends_a_process_that_is_stuck():
