@@ -100,10 +100,11 @@ def _with_errors(endpoint: Endpoint) -> Endpoint:
     return guarded
 
 
-async def _routing_error(_: Request, error: Any) -> Response:
+async def _routing_error(request: Request, error: Any) -> Response:
     """An unknown path or verb, in the same form as every other error."""
     problem = Problem.METHOD if error.status_code in (404, 405) else Problem.REQUEST
-    response = json_response({"error": Refusal(problem, error.detail).error}, error.status_code)
+    message = f"{error.detail}: {request.method} {request.scope['path'][:200]}. See /openapi.json for routes."
+    response = json_response({"error": Refusal(problem, message).error}, error.status_code)
     response.headers.update(error.headers or {})
     return response
 

@@ -1,17 +1,18 @@
 """What a command talks to: a running worker, or the stored state itself."""
 
+import functools
 import socket
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any
 
 import psutil
 
-from recsys_core.queries import Pair, Query
+from recsys_core.queries import History, Pair, Query, SearchItems
 from recsys_core.results import PairStats
 from streams.cli.output import counted, note, progress_bar
 from streams.client import Client
@@ -25,7 +26,7 @@ from streams.store.log import LOG_FULL
 if TYPE_CHECKING:
     from streams.worker import Worker
 
-R = TypeVar("R")
+Ask = Callable[[Query[Any]], Any]
 
 TIMEOUT = 30.0  # for a worker that is known to be alive
 SLOW_SECONDS = 3
@@ -140,23 +141,40 @@ def remote(settings: Settings, url: str, timeout: float = 5) -> Client:
     )
 
 
-def ask(settings: Settings, url: str | None, query: Query[R]) -> R:
+@contextmanager
+def asking(settings: Settings, url: str | None) -> Iterator[Ask]:
+    """Gives a function that answers queries. If it must load the model for that, it does so once."""
     if url:
         with remote(settings, url) as client:
-            return client.ask(query)
-    with open_backend(settings) as backend:
-        if isinstance(query, Pair):
-            return cast(R, _stored_pair(backend, query))
-        if backend.unattended():
-            started = time.monotonic()
-            with backend.own_worker() as worker:
+            yield client.ask
+        return
+    with open_backend(settings) as backend, ExitStack() as stack:
+
+        @functools.cache
+        def answerer() -> "Worker | Client":
+            if backend.unattended():
+                started = time.monotonic()
+                worker = stack.enter_context(backend.own_worker())
                 if time.monotonic() - started > SLOW_SECONDS and sys.stderr.isatty():
                     note("Answers come at once while `slopestream serve` runs in this folder.")
-                return worker.ask(query)
-        if not backend.workers():
-            raise Unavailable(f"no worker serves namespace {settings.namespace}: start `slopestream worker`")
-        with backend.client() as client:
-            return client.ask(query)
+                return worker
+            if not backend.workers():
+                raise Unavailable(
+                    f"no worker serves namespace {settings.namespace}: start `slopestream worker`"
+                )
+            return stack.enter_context(backend.client())
+
+        yield lambda query: _stored_pair(backend, query) if isinstance(query, Pair) else answerer().ask(query)
+
+
+def unknown_users(ask: Ask, user_ids: Iterable[str]) -> list[str]:
+    return [user_id for user_id in user_ids if not ask(History(user_id=user_id, n=1))]
+
+
+def unknown_items(ask: Ask, item_ids: Iterable[str]) -> list[str]:
+    # A search puts the item with that very id first.
+    found = {item_id: ask(SearchItems(text=item_id, n=1)) for item_id in item_ids}
+    return [item_id for item_id, best in found.items() if not best or best[0].item_id != item_id]
 
 
 def _stored_pair(backend: Backend, query: Pair) -> PairStats:

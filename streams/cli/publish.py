@@ -1,13 +1,15 @@
 """The commands that send events."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
 
-from streams.cli.output import counted, json_option, print_json, say
+from streams.cli.output import counted, json_option, note, print_json, say
 from streams.cli.reading import Files, file_options, rate_option
 from streams.cli.settings import KAFKA, STORE, command, url_option
+from streams.errors import SlopestreamError
 from streams.settings import Settings
 
 if TYPE_CHECKING:
@@ -70,14 +72,21 @@ def forget(settings: Settings, users: tuple[str, ...], as_json: bool, url: str |
     """Erase all that is stored of a user. It cannot be undone."""
     from recsys_core.batch import Batch
     from recsys_core.events import parse_event
+    from streams.cli.backend import asking, unknown_users
     from streams.cli.sending import send
 
     batch = Batch.of(parse_event({"type": "forget_user", "user_id": user}) for user in users)
+    # A mistyped id must not pass for an erasure. It is sent all the same, since events may be on their way.
+    unknown = []
+    with suppress(SlopestreamError), asking(settings, url) as ask:  # erasing needs no worker
+        unknown = unknown_users(ask, batch.users)
     sent = send(settings, url, [batch], create=False)
+    for user_id in unknown:
+        note(f"User {user_id!r} had no ratings or interactions: check the id.")
     if as_json:
-        print_json(vars(sent))
+        print_json(vars(sent) | {"unknown": unknown})
     elif sent.queryable:
-        say(f"Forgot {counted(sent.events, 'user')}.")
+        say(f"Forgot {counted(len(batch.users) - len(unknown), 'user')}.")
     else:
         say(f"Asked {sent.destination} to forget {counted(sent.events, 'user')}. {sent.outlook()}")
 

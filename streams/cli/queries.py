@@ -1,7 +1,7 @@
 """The commands that ask a question. Their options are the fields of the query's definition."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -14,12 +14,22 @@ from recsys_core.errors import InvalidQuery, describe
 from recsys_core.queries import Query
 from recsys_core.results import PairStats, Prediction, Reason, ScoredItem, UserList
 from streams.cli.options import FieldOption, add_options, given
-from streams.cli.output import json_option, print_facts, print_json, print_table
+from streams.cli.output import json_option, note, print_facts, print_json, print_table
 from streams.cli.settings import STORE, command, url_option
 from streams.settings import Settings
 
 R = TypeVar("R")
 REASONS_SHOWN = 3
+# The blend's signals in words: beside one of the user's items, and alone. Others are shown by name.
+_WITH_ITEM = {"together": "goes with", "content": "is like"}
+_ALONE = {
+    "together": "goes with their other items",
+    "content": "is like their other items",
+    "taste": "suits their taste",
+    "habit": "fits their habits",
+    "popularity": "is popular",
+    "rating": "is well rated",
+}
 
 
 def query_command(kind: Any, *arguments: str) -> Callable[[Callable[..., Any]], click.Command]:
@@ -51,11 +61,24 @@ def _answer(
         query = kind(**arguments, **given(values))
     except ValidationError as error:
         raise InvalidQuery(describe(error)) from None
-    result = backend.ask(settings, url, query)
-    if as_json:
-        print_json(result_to_json(query, result))
-    else:
+    with backend.asking(settings, url) as ask:
+        result = ask(query)
+        if as_json:
+            print_json(result_to_json(query, result))
+            return
         show(result)
+        # Every query has a fallback, so a mistyped id would look like a poor answer.
+        for user_id in backend.unknown_users(ask, _named(query, "user_id", "user_ids")):
+            note(f"User {user_id!r} has no ratings or interactions.")
+        for item_id in backend.unknown_items(ask, _named(query, "item_id", "ratings", "viewed")):
+            note(f"No item has the id {item_id!r}. `slopestream search WORDS` finds ids by title.")
+
+
+def _named(query: Query[Any], *fields: str) -> Iterator[str]:
+    """The ids in those of the fields that the query has."""
+    for field in fields:
+        ids = getattr(query, field, None) or ()
+        yield from [ids] if isinstance(ids, str) else ids
 
 
 @query_command(queries.Recommend, "user_id")
@@ -162,13 +185,17 @@ def _print_items(title: str, items: list[ScoredItem], values: dict[str, Any]) ->
         for rank, item in enumerate(items, int(float(values["offset"] or 0)) + 1)
     ]
     print_table(title, rows)
+    if values["categories"] and not items:
+        note("Categories must match in letter case too. `slopestream search` shows how they are written.")
 
 
 def _reasons(reasons: list[Reason] | None) -> str | None:
     """The largest shares of a score. --json has them all."""
     largest = sorted(reasons or [], key=lambda reason: -reason.contribution)[:REASONS_SHOWN]
-    shares = (
-        " ".join(filter(None, (f"{reason.contribution:+.2f}", reason.signal, reason.title or reason.item_id)))
-        for reason in largest
-    )
-    return "; ".join(shares) or None
+    return "; ".join(f"{reason.contribution:+.2f} {_in_words(reason)}" for reason in largest) or None
+
+
+def _in_words(reason: Reason) -> str:
+    if reason.item_id is not None:
+        return f"{_WITH_ITEM.get(reason.signal, reason.signal)} {reason.title or reason.item_id}"
+    return _ALONE.get(reason.signal, reason.signal) if reason.contribution > 0 else reason.signal

@@ -41,7 +41,9 @@ def test_a_newcomer_needs_no_service(cli, films):
     assert table.startswith("Recommended for lucy")
     assert r"[bold]Alien[/] :smile: \x1b[2J" in table
 
-    assert cli("forget", "john").out == "Forgot 1 user.\n"
+    forgotten = cli("forget", "john", "jhon")
+    assert forgotten.out == "Forgot 1 user.\n"
+    assert "'jhon' had no ratings" in forgotten.err and "'john'" not in forgotten.err
     assert cli("pair", "a", "b", "--json").json["count"] == 1
     assert "identical" in cli("verify").out
 
@@ -84,6 +86,16 @@ def test_commands_ask_a_running_service(cli, films, processes, monkeypatch):
     assert "Recommended for mark" in cli("recommend", "lucy", "mark").out
     assert "slope_one" in cli("predict", "a", "--ratings", "b=2", "--algorithm", "slope_one").out
     assert "algorithm" in cli("recommend", "--algorithm", "magic", status=1).error
+
+    explained = cli("recommend", "mark", "--explain")
+    assert "goes with Brazil" in explained.out and explained.err == ""
+    assert cli("recommend", "mark", "makr").err == "User 'makr' has no ratings or interactions.\n"
+    assert cli("similar", "a", "Brazil").err.startswith("No item has the id 'Brazil'.")
+    assert "letter case" in cli("recommend", "--categories", "comedy").err
+    assert (
+        "Not Found: POST /api/api/status"
+        in cli("status", "--url", f"{service.url}/api", "--api-key", "secret", status=1).error
+    )
 
 
 def test_a_shared_redis_keeps_events_for_a_worker(cli, films, redis_url, namespace):
