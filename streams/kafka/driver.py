@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Coroutine, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 import aiokafka
 import faust
@@ -28,8 +28,8 @@ from faust.types import TP, ConsumerMessage
 from mode.threads import WorkerThread
 
 from streams.errors import SlopestreamError
-from streams.kafka.decoding import Record
 from streams.kafka.security import aiokafka_options
+from streams.kafka.turns import Cursor, Fetched, Sink
 from streams.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -50,32 +50,6 @@ _REFUSALS = (
     errors.InvalidSessionTimeoutError,
     errors.InconsistentGroupProtocolError,
 )
-
-
-class Cursor(NamedTuple):
-    topic: str
-    partition: int
-    key: str  # the partition's name in Redis
-    offset: int
-
-
-class Fetched(NamedTuple):
-    """What lies between a cursor and `next`. Markers and aborted messages take offsets but are no records."""
-
-    cursor: Cursor
-    next: int
-    records: Sequence[Record] = ()
-    # The cursor was outside the partition, and `next` is where that now begins.
-    out_of_range: bool = False
-    read_before: bool = False  # the group has committed an offset here
-
-
-class Sink(Protocol):
-    redis_id: bytes
-
-    def assign(self, partitions: Collection[tuple[str, int]] | None) -> None: ...  # None during a rebalance
-    def cursors(self) -> list[Cursor]: ...
-    async def take(self, fetched: list[Fetched]) -> None: ...
 
 
 def _assignor(sink: Sink) -> type:

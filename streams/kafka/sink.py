@@ -10,8 +10,8 @@ from recsys_core.batch import Batch
 from recsys_core.events import Event
 from streams.errors import SlopestreamError, Unavailable
 from streams.kafka.decoding import Decoder, Rejected
-from streams.kafka.driver import Cursor, Fetched
 from streams.kafka.topics import Topic, Topics
+from streams.kafka.turns import Cursor, Fetched
 from streams.store import DeadLetter, OffsetMismatch, Span, Store
 from streams.store.dead_letters import MAX_TEXT
 from streams.store.positions import Offsets
