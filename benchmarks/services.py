@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, redirect_stdout
+from contextlib import ExitStack
 
 import numpy as np
 import orjson
@@ -16,6 +16,7 @@ from benchmarks import hashes, traffic
 from benchmarks.checks import check_slope_one
 from benchmarks.report import Row, median_ms, seconds
 from benchmarks.transports import http_caller, rpc_caller
+from recsys_core.recommender import warm_up
 from recsys_core.tables import batch_of_table
 from streams import Client
 from streams.connection import connect
@@ -33,18 +34,14 @@ class Service:
     def __init__(self, stack, folder):
         self.kafka = stack.enter_context(Kafka(folder / "kafka", heap="1g"))
         self.redis = stack.enter_context(RedisServer(folder / "redis"))
-        self.processes = Processes(folder, redis=self.redis.url)
-        stack.callback(self._end_processes)
+        self.processes = stack.enter_context(Processes(folder, redis=self.redis.url))
+        warm_up()  # else the empty worker would hold the compiler's memory
         self.worker = self.processes.start("worker").wait_ready()
         # It is paused while the backlog is published, and must not lose its partitions meanwhile.
         self.ingest = self.processes.start("ingest", kafka=self.kafka.address, kafka_session_timeout=120)
         self.store = Store(connect(self.redis.url), Settings())
         self.client = Client(self.redis.url, timeout=600)
         wait_until(lambda: any(r.figures["partitions"] for r in self.store.reports("ingest")), 60)
-
-    def _end_processes(self):
-        with redirect_stdout(None):
-            self.processes.__exit__()
 
     def settle(self):
         """Wait until all is written back, and then for any merging of segments."""
@@ -168,6 +165,7 @@ def _freshness(service, frame):
             for item in [item for item, (_, events) in waiting.items() if events <= written]:
                 stored.append(time.perf_counter() - waiting.pop(item)[0])
             time.sleep(0.04)
+    kafka.flush()
     assert read_pair(service.store, "probe 0", f"probe {sent}").count == 1
     work = "Kafka to answer at 1,000 events/s"
     yield Row(f"{work}, median", np.median(visible), "ms", target=10)

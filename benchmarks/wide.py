@@ -7,7 +7,6 @@ import shutil
 import sys
 import tempfile
 from collections import defaultdict
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import get_args
 
@@ -130,7 +129,6 @@ def _service(sample, folder):
     implicit = [] if sample.rated else ["--implicit"]
     with (
         RedisServer(folder / "redis") as redis,
-        redirect_stdout(None),
         Processes(folder, redis=redis.url) as run,
     ):
 

@@ -30,7 +30,7 @@ def keep(users_lock: str, server_lock: int, command: list[str]) -> None:
             if server.poll() is not None:
                 if server.returncode >= 0:
                     return
-                # A signal killed it. All that it acknowledged is on disk, so it can simply start again.
+                # A signal killed it. All that it acknowledged is in its file, so it can simply start again.
                 server = subprocess.Popen(command, pass_fds=[server_lock])
             if time.monotonic() > look_at:
                 look_at = time.monotonic() + 60

@@ -36,7 +36,7 @@ _OPTIONS = {
     "unixsocketperm": "600",
     "save": "",
     "appendonly": "yes",
-    "appendfsync": "always",
+    "appendfsync": "no",  # see disk.py
     # Plain commands, which every version of Redis and Valkey can read. Their snapshots have diverged.
     "aof-use-rdb-preamble": "no",
 }

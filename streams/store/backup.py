@@ -7,6 +7,7 @@ and the log entries that they do not hold yet. Each value has its own checksum.
 from dataclasses import dataclass, replace
 from typing import BinaryIO
 
+from streams.embedded.disk import sync_if_embedded
 from streams.errors import SlopestreamError
 from streams.store import log
 from streams.store.codec import check, pack, unpack
@@ -106,6 +107,7 @@ def _restore(store: Store, draft: Draft, file: BinaryIO) -> Summary:
     if progress.offsets:
         namespace.call("HSET", "offsets", *(part for offset in progress.offsets.items() for part in offset))
     store.clear_alert("restore")
+    sync_if_embedded(store.redis)
     return Summary(len(segments), sum(segment.bytes for segment in segments) + sum(map(len, bodies)), events)
 
 

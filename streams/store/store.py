@@ -12,6 +12,7 @@ import orjson
 from recsys_core.batch import Batch
 from recsys_core.config import Config
 from streams.connection import Connection
+from streams.embedded.disk import sync_if_embedded
 from streams.errors import SlopestreamError, Unavailable
 from streams.settings import Settings
 from streams.store import log
@@ -107,6 +108,7 @@ class Store:
         for piece in _pieces(batch):
             position = merge_positions(position, self._append(Entry(piece), dead, is_urgent(piece), timeout))
             dead = ()
+        sync_if_embedded(self.redis)
         return position
 
     def append_weights(self, state: dict[str, Any]) -> None:

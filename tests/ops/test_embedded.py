@@ -9,14 +9,19 @@ from contextlib import ExitStack
 import psutil
 import pytest
 
+from recsys_core.batch import Batch
+from recsys_core.events import Rating
 from streams.connection import REDIS_ERRORS, connect
 from streams.embedded import program, redis_for, sole_service
 from streams.errors import SlopestreamError
 from streams.settings import Settings
+from streams.store import Store
 from tests.support import ended, wait_until
 
 USER = """
 import sys
+from recsys_core.batch import Batch
+from recsys_core.events import Rating
 from streams.connection import connect
 from streams.embedded import redis_for
 from streams.settings import Settings
@@ -62,10 +67,18 @@ def test_writes_outlive_the_server_which_ends_with_its_last_user(tmp_path, name)
     assert stored(settings) == b"kept"
 
 
-def test_the_server_is_private_and_syncs_each_write(settings):
+def test_a_write_is_synced_before_it_is_acknowledged(settings, monkeypatch):
+    synced = []
+    monkeypatch.delattr("fcntl.F_FULLFSYNC", raising=False)
+    monkeypatch.setattr(os, "fsync", lambda file: synced.append(file.read()))
     with redis_for(settings) as url, connect(url) as client:
+        position = Store(client, settings).append(Batch.of([Rating(user_id="u", item_id="i", rating=1)]))
+    assert position.encode() in b"".join(synced)
+
+
+def test_the_server_is_private(settings):
+    with redis_for(settings):
         assert server_of(settings).net_connections("inet") == []
-        assert client.config_get("appendfsync") == {"appendfsync": "always"}
         for path in [settings.data_dir, settings.data_dir / "redis.sock", *settings.data_dir.rglob("*.aof")]:
             assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0
 
