@@ -59,9 +59,9 @@ class Files:
             # Beside a ratings file, options such as --where and --separator are about that file.
             own = self._options.model_dump(include=_CATALOG_OPTIONS | {"encoding"})
             options = FileOptions(**own) if path else self._options
-            self.read.append(opening(self.items, options, catalog=True, on_bad=self._writer(self.items)))
+            self.read.append(opening(self.items, options, catalog=True, on_bad=self._on_bad(self.items)))
         if path:
-            self.read.append(opening(path, self._options, on_bad=self._writer(path)))
+            self.read.append(opening(path, self._options, on_bad=self._on_bad(path)))
         streams = []
         for file in self.read:
             batches = iter(file)
@@ -77,11 +77,16 @@ class Files:
             )
         return itertools.chain(*streams)
 
-    def _writer(self, path: str) -> Callable[[list[int], str], None] | None:
-        if self._bad_rows is None:
-            return None
-        writer = csv.writer(self._bad_rows, lineterminator="\n")
-        return lambda lines, reason: writer.writerows((line, reason, Path(path).absolute()) for line in lines)
+    def _on_bad(self, path: str) -> Callable[[list[int], str], None]:
+        writer = self._bad_rows and csv.writer(self._bad_rows, lineterminator="\n")
+
+        def on_bad(lines: list[int], reason: str) -> None:
+            if writer:
+                writer.writerows((line, reason, Path(path).absolute()) for line in lines)
+            if self._options.live:  # its end, which brings the summary, may never come
+                note(f"Skipped {counted(len(lines), 'bad row')} from line {lines[0]}: {reason}")
+
+        return on_bad
 
 
 def file_options(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -110,11 +115,15 @@ def file_options(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _shown(file: "EventFile", batches: Iterator["Batch"], bar: bool) -> Iterator["Batch"]:
     done = 0
-    with progress_bar(file.name, bar) as show:
-        for batch in batches:
-            yield batch
-            done += len(batch)
-            show(file.share_read and file.share_read * done / file.tally.events, counted(done, "event"))
+    try:
+        with progress_bar(file.name, bar) as show:
+            for batch in batches:
+                yield batch
+                done += len(batch)
+                show(file.share_read and file.share_read * done / file.tally.events, counted(done, "event"))
+    except KeyboardInterrupt:  # the usual end of a pipe that stays open
+        report(file)
+        raise
     report(file)
 
 

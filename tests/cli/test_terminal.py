@@ -93,13 +93,17 @@ def test_standard_input_is_read_and_a_closed_pipe_is_quiet(tmp_path):
 
 
 def test_lines_from_a_pipe_go_on_while_it_stays_open():
-    pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
-    command = [*COMMAND, "publish", "-", "--dry-run"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    command = [*COMMAND, "publish", "-", "--live", "--dry-run"]
     with subprocess.Popen(command, env=environment({}), bufsize=0, **pipes) as process:
         process.stdin.write(b"user,item,rating\r\nann,x,4\r\nzo\xc3")  # it ends inside a letter
         assert json.loads(process.stdout.readline())["user_id"] == "ann"
         process.stdin.write(b"\xab,x,2\r\n")
         assert json.loads(process.stdout.readline())["user_id"] == "zoë"
+        process.stdin.write(b"bob,x,?\r\n")
+        _layout, skipped = process.stderr.readline(), process.stderr.readline()
+        assert b"from line 4: rating: is not a number" in skipped
+        process.communicate()
     assert process.returncode == 0
 
 
