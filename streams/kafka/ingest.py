@@ -19,13 +19,15 @@ from streams.kafka.driver import consume
 from streams.kafka.monitor import REMIND_EVERY, Monitor
 from streams.kafka.rescue import rescue_unparsed_records
 from streams.kafka.sink import RedisSink
-from streams.kafka.topics import prepare
+from streams.kafka.topics import Topics, prepare
 from streams.settings import Settings
 from streams.store import Feed, Store
 
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
+
+MOST_STARTS = 10
 
 
 def run_ingest(settings: Settings, redis_url: str) -> None:
@@ -61,17 +63,26 @@ def _patiently(attempt: Callable[[], T]) -> T:
             time.sleep(0.5)
 
 
-def _until_signalled(settings: Settings, sink: RedisSink) -> None:
-    async def run() -> None:
-        topics = list(sink.topics)
+async def _consume_once_kafka_answers(settings: Settings, sink: RedisSink) -> None:
+    """The broker may go down just as the app starts. A start that fails leaks its loop, so there are few."""
+    topics = list(sink.topics)
+    for _ in range(MOST_STARTS):
+        with suppress(KafkaConnectionError):
+            await consume(settings, topics, sink)
+        kafka = Topics(settings, timeout=2)
         while True:
-            with suppress(KafkaConnectionError):  # the broker went down just as the app started
-                await consume(settings, topics, sink)
+            with suppress(Unavailable):
+                await asyncio.to_thread(kafka.describe, settings.topic)
+                break
+            await asyncio.sleep(0.5)
+    raise Unavailable(f"Kafka at {settings.kafka} answers, but the consumer cannot connect to it.")
 
+
+def _until_signalled(settings: Settings, sink: RedisSink) -> None:
     # Not asyncio.run, which at the end would wait for tasks that wait for a broker.
     loop = uvloop.new_event_loop()
     asyncio.set_event_loop(loop)
-    running = loop.create_task(run())
+    running = loop.create_task(_consume_once_kafka_answers(settings, sink))
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, running.cancel)
     with suppress(asyncio.CancelledError):

@@ -87,6 +87,18 @@ def test_a_failed_batch_ends_the_process_and_is_not_skipped(rig):
     rig.wait_for_users(["a"])
 
 
+def test_a_consumer_that_can_never_connect_ends_the_process(rig):
+    rig.create()
+    prelude = """
+import aiokafka, streams.kafka.ingest
+async def fail(_): raise aiokafka.errors.KafkaConnectionError
+aiokafka.client.AIOKafkaClient.bootstrap = fail
+streams.kafka.ingest.MOST_STARTS = 2
+"""
+    process = rig.start(prelude=prelude)
+    assert process.wait() == 1 and "the consumer cannot connect" in process.output
+
+
 def test_a_group_error_does_not_hang_the_consumer(rig):
     rig.create()
     rig.send([rating("a")])
