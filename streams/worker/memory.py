@@ -8,7 +8,9 @@ import psutil
 
 FULL_FROM, FULL_UNTIL = 0.8, 0.75  # shares of the limit; the rest is for queries, write-backs and loading
 PAIR_BYTES = 48  # for both directions of a new pair
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+CGROUP = Path("/sys/fs/cgroup")
+# In each version of cgroups: the file of the limit, and the processes' own memory in memory.stat.
+_CONTAINER_FILES = (("memory.max", "anon"), ("memory/memory.limit_in_bytes", "total_rss"))
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _libc = ctypes.CDLL(None)
 
@@ -16,7 +18,7 @@ _libc = ctypes.CDLL(None)
 class Memory:
     def __init__(self, limit: int | None) -> None:
         self._process = psutil.Process()
-        self._setting = limit or min(psutil.virtual_memory().total, *_container_limits())
+        self._setting = limit or psutil.virtual_memory().total
         self.limit = self.used = 0
         self.full: str | None = None  # why no more events are taken
         self.measure()
@@ -24,7 +26,8 @@ class Memory:
     def measure(self) -> None:
         self.used = self._process.memory_info().rss
         # What other processes hold, Redis above all, is not ours to take.
-        self.limit = min(self._setting, self.used + psutil.virtual_memory().available)
+        free = min(psutil.virtual_memory().available, _container_room())
+        self.limit = min(self._setting, self.used + free)
         if self.used < self.limit * (FULL_UNTIL if self.full else FULL_FROM):
             self.full = None
         else:
@@ -46,12 +49,14 @@ class Memory:
         return 2 * self.used < self.limit * FULL_FROM
 
 
-def _container_limits() -> list[int]:
-    limits = [2**63]
-    for path in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):  # no such container, or "max"
-            limits.append(int(Path(path).read_text()))
-    return limits
+def _container_room() -> int:
+    """What all processes in the container have left. psutil sees only the host."""
+    for name, figure in _CONTAINER_FILES:
+        with suppress(OSError, ValueError, KeyError):  # no such container, or "max"
+            limit = int((CGROUP / name).read_text())
+            lines = (CGROUP / name).with_name("memory.stat").read_text().splitlines()
+            return limit - int(dict(map(str.split, lines))[figure])
+    return 2**63
 
 
 def keep_heap_returnable() -> None:
