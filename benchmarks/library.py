@@ -75,7 +75,9 @@ def _river(frame):
 
 
 def _rtrec(frame, users):
-    """SLIM with 50 neighbours, the quicker of the two settings in its README."""
+    """SLIM with 50 neighbours, the quicker of the two settings in its README. It is given integer ids."""
+    (user, user_ids), (item, _) = frame.user_id.factorize(), frame.item_id.factorize()
+    frame, users = frame.assign(user_id=user, item_id=item), user_ids.get_indexer(users).tolist()
     rows = list(frame[["user_id", "item_id", "timestamp", "rating"]].itertuples(False, None))
     model = SLIM(nn_feature_selection=50)
     model.add_interactions(rows[: -2 * BATCH])

@@ -32,7 +32,7 @@ class Service:
     """A broker, Redis, ingest and one worker, with default settings."""
 
     def __init__(self, stack, folder):
-        self.kafka = stack.enter_context(Kafka(folder / "kafka", heap="1g"))
+        self.kafka = stack.enter_context(Kafka(folder / "kafka", heap="1g", long_run=True))
         self.redis = stack.enter_context(RedisServer(folder / "redis"))
         self.processes = stack.enter_context(Processes(folder, redis=self.redis.url))
         warm_up()  # else the empty worker would hold the compiler's memory
@@ -139,7 +139,7 @@ def _queries(service, users):
 
 def _freshness(service, frame):
     """A probe user rates items that nobody else has, and we ask until each shows."""
-    kafka, visible, stored = traffic.producer(service.kafka.address), [], []
+    kafka, visible, stored = traffic.producer(service.kafka.address, linger_ms=0), [], []
     kafka.list_topics("ratings", timeout=30)
     client, waiting, sent = Client(service.redis.url), {}, 0
 

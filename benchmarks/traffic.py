@@ -10,8 +10,9 @@ import orjson
 from confluent_kafka import Producer
 
 
-def producer(address):
-    return Producer({"bootstrap.servers": address, "linger.ms": 0, "socket.nagle.disable": True})
+def producer(address, linger_ms=5):
+    """Five milliseconds is the default of librdkafka and of Kafka's own client."""
+    return Producer({"bootstrap.servers": address, "linger.ms": linger_ms, "socket.nagle.disable": True})
 
 
 def on_schedule(values, rate):

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -18,12 +19,11 @@ wide = cast(Callable[[Any], int], np.int64)
 
 
 def _cache_folder() -> Path:
-    # Numba notices edits to a kernel's own file only, not to the helpers compiled into it.
-    digest = hashlib.sha256()
+    # Numba notices edits to a kernel's own file only, not to the helpers and constants compiled into it.
+    # Whatever else makes it compile again is named too, so that an empty folder means a first compile.
+    digest = hashlib.sha256(f"{__file__} {sys.version} {numba.__version__}".encode())
     for path in sorted(Path(__file__).parent.rglob("*.py")):
-        source = path.read_bytes()
-        if b"@helper" in source or b"@intrinsic" in source:
-            digest.update(source)
+        digest.update(path.read_bytes())
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_path("slopestream") / "kernels"
     return Path(root) / digest.hexdigest()[:16]
 

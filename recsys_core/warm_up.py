@@ -46,8 +46,9 @@ def _exercise() -> None:
     catalog = [{"type": "item", "item_id": item, "categories": ["all"]} for item in range(6)]
     model, copy = Model(Config()), Model(Config())
     changes = model.apply(Batch.of(map(parse_event, [*events, *catalog])))
+    halves = changes.pairs.items < 3, changes.pairs.items >= 3
     snapshot.restore(copy, model.items.texts, [], [snapshot.whole_histories(model)], {}, [])
-    cells.load_cells(copy, [cells.delta_cells(changes.pairs)])
+    cells.load_cells(copy, [cells.sum_cells([cells.delta_cells(changes.pairs, half) for half in halves])])
 
     recommender = Recommender.of(model)
     recommender.update({"user_id": 1, "item_id": 5, "rating": 5, "timestamp": 10})

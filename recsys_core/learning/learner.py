@@ -17,6 +17,7 @@ from recsys_core.learning.samples import draw
 MOST_CREDIT = 3072
 PER_BATCH, PER_EVENT = 1 / 4, 1 / 200
 AT_ONCE = 128  # from one batch
+LUMP = 24
 GROUP = 32  # samples for a step of the weights
 
 
@@ -49,7 +50,8 @@ class Learner:
         if not self._hybrid.model.sums.entries:
             return
         self.version += self._probes.observe(batch)
-        if self._pinned or self._credit < 1:
+        # Getting ready to sample a batch costs as much as several samples, so the credit is spent in lumps.
+        if self._pinned or self._credit < min(max(len(batch.user) // 4, 1), LUMP):
             return
         for sample in draw(self._hybrid, batch, min(int(self._credit), AT_ONCE), self._random):
             self._credit -= 1

@@ -122,6 +122,13 @@ def delta_cells(work: PairWork, which: Array | None = None) -> Cells:
     return Cells(work.bounds.unit, items[keys >> 32], keys.astype(np.int32), [*map(narrowed, sums)])
 
 
+@long_kernel
+def _add_at(totals: Array, places: Array, amounts: Array) -> None:
+    """NumPy's own would hold the GIL, and so hold up queries."""
+    for index in range(len(places)):
+        totals[places[index]] += amounts[index]
+
+
 def sum_cells(parts: Sequence[Cells]) -> Cells:
     """The sum of one or more sets of cells, without those that come to nothing."""
     if len(parts) == 1:
@@ -136,7 +143,7 @@ def sum_cells(parts: Sequence[Cells]) -> Cells:
     place[order], keys = first.cumsum() - 1, keys[first]
     sums = np.zeros((FIELDS, len(keys)), np.int64)
     for total, columns in zip(sums, zip(*(part.in_unit(unit) for part in parts), strict=True), strict=True):
-        np.add.at(total, place, np.concatenate(columns, dtype=np.int64))
+        _add_at(total, place, np.concatenate(columns, dtype=np.int64))
     cells = Cells(unit, (keys >> 32).astype(np.int32), keys.astype(np.int32), [*map(narrowed, sums)])
     nonzero = np.logical_or.reduce([column != 0 for column in cells.sums])
     return cells if nonzero.all() else cells.take(nonzero)

@@ -16,6 +16,7 @@ from recsys_core.batch import INTERACTION
 from recsys_core.compiled import helper, long_kernel, wide
 from recsys_core.state.histories import ENTRIES, entries_of
 from recsys_core.state.layout import STEPS, Bounds
+from recsys_core.state.memory import ADDRESS
 
 # An entry that came (+1) or went (-1): `listed` for the whole history, `paired` for the window.
 MOVE = np.dtype(
@@ -140,7 +141,7 @@ def _compare(
     n_moves = n_entries = n_tasks = wide(0)
     for index in range(len(users)):
         old, new = entries_of(before, index), entries_of(after, index)
-        shared = wide(0)
+        shared = len(old) if before[index, ADDRESS] == after[index, ADDRESS] else 0  # it only grew
         while shared < min(len(old), len(new)):
             a, b = old[shared], new[shared]
             if a.item != b.item or a.value != b.value or a.time != b.time:
@@ -210,11 +211,13 @@ class Comparer:
         if len(self._where) < n_items:
             self._where, self._counts = np.zeros((2, 2 * n_items), np.int32)
         # Room for the worst case; pages that are not written cost nothing.
-        lengths = np.concatenate((before[:, ENTRIES], after[:, ENTRIES]))
-        room = int(np.minimum(lengths, self._window).sum()) if pairs else 0
-        moves, tasks = np.empty(lengths.sum(), MOVE), np.empty(4 * room, TASK)
-        items, values = np.empty((2, 2 * room), np.int32)
-        match = np.empty(lengths.max(initial=0), np.int32)
+        old, new = before[:, ENTRIES], after[:, ENTRIES]
+        appended = (before[:, ADDRESS] == after[:, ADDRESS]) & (new <= self._window)
+        changed = np.where(appended, new - old, old + new)
+        room = int(np.where(appended, new + 3 * changed + STEPS, 4 * changed).sum()) if pairs else 0
+        moves, tasks = np.empty(changed.sum(), MOVE), np.empty(room, TASK)
+        items, values = np.empty((2, room), np.int32)
+        match = np.empty(np.maximum(old, new).max(initial=0), np.int32)
         n_moves, n_tasks = _compare(
             users,
             before,

@@ -7,16 +7,9 @@ from recsys_core.state.layout import (
     AFTER,
     BEFORE,
     FIELDS,
-    GAP,
     KEY_BITS,
     ONES,
-    OTHER_SQUARES,
-    OWN,
-    OWN_SQUARES,
-    PRODUCTS,
-    RATERS,
     STEP_WEIGHTS,
-    USERS,
     WORDS,
 )
 from recsys_core.state.memory import ADDRESS, Pointer, address_of, int32s, int64s, prefetch, release
@@ -39,6 +32,8 @@ from recsys_core.state.rows import (
 
 # The share of the catalogue at which a row turns dense, and below which it turns back.
 DENSE_FROM, DENSE_UNTIL = 0.7, 0.62
+
+Ones = tuple[int, ...]  # one for each field, in their order
 
 
 @helper
@@ -76,37 +71,60 @@ def _claim_all(row: Pointer, tasks: Array, first: int, last: int, items: Pointer
 
 
 @helper
-def _add_to_word(
+def _ones(row: Pointer, word: int) -> Ones:
+    """What one of each field adds to a word. Past the last word, nothing."""
+    if word == int64s(row[LAYOUT])[WORDS]:
+        return 0, 0, 0, 0, 0, 0, 0, 0, 0
+    one = int64s(row[LAYOUT] + (ONES + word * FIELDS) * 8)
+    return one[0], one[1], one[2], one[3], one[4], one[5], one[6], one[7], one[8]
+
+
+@helper
+def _packed(one: Ones, a: int, b: int, sign: int) -> int:
+    """What one user's pair adds to a word: a polynomial in b, whose terms the compiler works out once."""
+    users, _, _, raters, gap, own, own_squares, other_squares, products = one
+    rated = sign * (a != INTERACTION)
+    constant = sign * users + rated * (raters + a * (own - gap + a * own_squares))
+    linear, square = rated * (gap + a * products), rated * other_squares
+    return sign * users if b == INTERACTION else constant + b * (linear + b * square)
+
+
+@helper
+def _add(plane: Pointer, slot: int, amount: int, sums: int) -> int:
+    was = plane[slot]
+    plane[slot] = was + amount
+    return int((was + amount) & sums != 0) - int(was & sums != 0)
+
+
+@helper
+def _add_to_words(
     row: Pointer, word: int, tasks: Array, first: int, last: int, slots: Pointer, values: Pointer
 ) -> int:
-    """Returns the growth in cells that are not zero. A dense row's `slots` are the entries' items."""
-    plane, one = plane_of(row, word), int64s(row[LAYOUT] + (ONES + word * FIELDS) * 8)
-    users, after, before, raters, gap = one[USERS], one[AFTER], one[BEFORE], one[RATERS], one[GAP]
-    own, own_squares, other_squares, products = one[OWN], one[OWN_SQUARES], one[OTHER_SQUARES], one[PRODUCTS]
-    sums, dense = -1 << int64s(row[LAYOUT])[KEY_BITS], row[DENSE]
+    """Update this word and the next. Returns the growth in cells where the first is not zero.
+
+    A dense row's `slots` are the entries' items.
+    """
+    layout, ones, next_ones = int64s(row[LAYOUT]), _ones(row, word), _ones(row, word + 1)
+    plane, next_plane = plane_of(row, word), plane_of(row, min(word + 1, layout[WORDS] - 1))
+    sums, dense = -1 << layout[KEY_BITS], row[DENSE]
     live = listed = 0
     for number in range(first, last):
         task = tasks[number]
-        start, length, sign = wide(task.start), task.end - task.start, wide(task.sign)
+        start, length, sign, a = wide(task.start), task.end - task.start, wide(task.sign), wide(task.value)
         at = start if dense else listed
         listed += length
         if task.step:
-            weight = sign * (after if task.step > 0 else before)
-            for index in range(length if weight else 0):
-                was = plane[slots[at + index]]
-                plane[slots[at + index]] = now = was + weight * STEP_WEIGHTS[abs(task.step + index)]
-                live += int(now & sums != 0) - int(was & sums != 0)
-            continue
-        # With a fixed, what a pair adds to the word is a polynomial in b.
-        a, rated = wide(task.value), sign * (task.value != INTERACTION)
-        unrated = sign * users
-        constant = unrated + rated * (raters + a * (own - gap + a * own_squares))
-        linear, square = rated * (gap + a * products), rated * other_squares
-        for index in range(length):
-            b, was = wide(values[start + index]), plane[slots[at + index]]
-            now = was + (unrated if b == INTERACTION else constant + b * (linear + b * square))
-            plane[slots[at + index]] = now
-            live += int(now & sums != 0) - int(was & sums != 0)
+            field = AFTER if task.step > 0 else BEFORE
+            weight, next_weight = sign * ones[field], sign * next_ones[field]
+            for index in range(length):
+                slot, step = slots[at + index], STEP_WEIGHTS[abs(task.step + index)]
+                live += _add(plane, wide(slot), weight * step, sums)
+                next_plane[slot] += next_weight * step
+        else:
+            for index in range(length):
+                slot, b = slots[at + index], wide(values[start + index])
+                live += _add(plane, wide(slot), _packed(ones, a, b, sign), sums)
+                next_plane[slot] += _packed(next_ones, a, b, sign)
     return live
 
 
@@ -163,8 +181,8 @@ def add_tasks(
                 rebuild(row, layout, row[USED] + work // 4, n_items)
 
         # The first word holds USERS, so it is zero just when the cell is.
-        row[LIVE] += _add_to_word(row, wide(0), tasks, first, last, slots, entry_values)
-        for word in range(1, int64s(layout)[WORDS]):
-            _add_to_word(row, word, tasks, first, last, slots, entry_values)
+        for word in range(0, int64s(layout)[WORDS], 2):
+            grown = _add_to_words(row, word, tasks, first, last, slots, entry_values)
+            row[LIVE] += grown if word == 0 else 0
         if lasting:
             _fit(row, hashed, dense, was_dense, n_items)

@@ -30,6 +30,7 @@ from mode.threads import WorkerThread
 from streams.errors import SlopestreamError
 from streams.kafka.security import aiokafka_options
 from streams.kafka.turns import Cursor, Fetched, Sink
+from streams.pacing import Pacer
 from streams.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -38,6 +39,7 @@ _faust_logger = logging.getLogger("faust")  # else our subclasses would chatter 
 POLL = 0.5  # seconds that a turn waits for messages
 MAX_RECORDS = 20_000  # in one turn
 COMMIT_EVERY = 1.0
+WORTH_A_TURN = 256 * 1024  # bytes
 
 # aiokafka lets the broker create any topic that it asks about, which would bring back a deleted source.
 aiokafka.client.MetadataRequest = partial(MetadataRequest, allow_auto_topic_creation=False)
@@ -89,7 +91,7 @@ class _Thread(base.AIOKafkaConsumerThread):  # type: ignore[misc]
     _commit_task: "asyncio.Task[None] | None" = None
 
     def _create_worker_consumer(self, _transport: Any) -> Any:
-        settings = self.app.options
+        settings, self._pacer = self.app.options, Pacer()
         session = round(settings.kafka_session_timeout * 1000)
         return aiokafka.AIOKafkaConsumer(
             **aiokafka_options(settings),
@@ -152,6 +154,7 @@ class _Thread(base.AIOKafkaConsumerThread):  # type: ignore[misc]
             if not assignment.active:
                 return []
             return [await self._first_offset(tp, wanted[tp]) for tp in error.args[0]]
+        self._let_gather(self._pacer.pause_after(sum(map(len, records.values())), time.monotonic()))
         if not assignment.active:
             return []
         # The position, unlike the last record's offset, is past any trailing transaction marker.
@@ -162,6 +165,12 @@ class _Thread(base.AIOKafkaConsumerThread):  # type: ignore[misc]
             for tp, end in ends.items()
             if end != wanted[tp].offset
         ]
+
+    def _let_gather(self, seconds: float) -> None:
+        """The broker holds the next fetch so long. A sleep would not do, as aiokafka fetches ahead."""
+        fetcher = self._consumer._fetcher
+        fetcher._fetch_min_bytes = WORTH_A_TURN if seconds else 1
+        fetcher._fetch_max_wait_ms = round((seconds or POLL) * 1000)
 
     async def _first_offset(self, tp: Any, cursor: Cursor) -> Fetched:
         first = (await self._consumer.beginning_offsets([tp]))[tp]

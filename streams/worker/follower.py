@@ -9,6 +9,7 @@ from contextlib import suppress
 from recsys_core.recommender import warm_up
 from recsys_core.state.memory import give_back
 from streams.errors import SlopestreamError, Unavailable
+from streams.pacing import Pacer
 from streams.store import Damaged, Store
 from streams.store.errors import ChainBroken
 from streams.store.positions import Position
@@ -20,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 # A batch is whatever has arrived, so it grows with the backlog. Queries wait while it is applied.
 FEWEST_EVENTS, MOST_EVENTS = 100, 200_000
+BRIEF_SECONDS, REST, LONGEST_REST = 0.0015, 1.5, 0.02  # a longer batch is followed by a rest, once caught up
 IDLE_SECONDS = 0.5  # between checks of the chain
 APPLY_SECONDS, LOAD_SECONDS = 120, 3600  # beyond which it counts as a stall
 LOAD_ATTEMPTS = 3  # in a row, beyond which it counts as one too
@@ -34,6 +36,7 @@ class Follower:
         self.mirror: Mirror | None = None  # the one that answers
         self.position = Position()
         self.moved = threading.Condition()
+        self.awaited = threading.Event()  # a query waits for a write, so there must be no pause
         self.refusal: SlopestreamError | None = None
         self.watchdog = Watchdog("following the log")
         self.loads = 0
@@ -45,6 +48,7 @@ class Follower:
         self._patience = max(2 * store.settings.lease_seconds, 4 * IDLE_SECONDS)
         self._on_chain = False
         self._attempts = 0
+        self._pacer, self._next_turn = Pacer(share=0.7), 0.0
         self._unmeasured = 0  # events since memory was measured
         self._shared_at, self._shared_version = 0.0, 0
 
@@ -116,16 +120,28 @@ class Follower:
         else:
             backlog = mirror.backlog
             if backlog.reader.at_head and not backlog.records:
+                if (pause := min(self._next_turn - time.monotonic(), wait)) > 0:
+                    self.awaited.wait(pause)
                 backlog.reader.wait(wait)
+            self.awaited.clear()
+            started = time.monotonic()
             backlog.fill()
             self.watchdog.expect(APPLY_SECONDS)
             events = 0 if self._memory.full else self._apply(mirror)  # it may have filled meanwhile
+            self._plan_next_turn(events, started)
             if events and self._share_weights(mirror, events):
                 backlog.fill()  # so that a query that waits for these events sees the weights too
                 self._apply(mirror)
         self.watchdog.expect(self._patience)
         if mirror is self.mirror:
             self._announce(mirror)
+
+    def _plan_next_turn(self, events: int, started: float) -> None:
+        # Queries queue behind a batch. Were batches to follow each other at once, one query would get in
+        # between each two, and the queue would grow without end.
+        ended = time.monotonic()
+        rest = min(REST * (ended - started - BRIEF_SECONDS), LONGEST_REST)
+        self._next_turn = max(started + self._pacer.pause_after(events, started), ended + rest)
 
     def _apply(self, mirror: Mirror) -> int:
         room = self._memory.room_for_events(mirror.recommender.model.config.max_history)

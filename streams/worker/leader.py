@@ -19,6 +19,7 @@ logger = logging.getLogger(__name__)
 
 LONGEST_PERIOD = 1.0  # between rounds, while they are cheap
 LONGEST_PAUSE = 10.0  # and when they are not
+HEAVY_RATE, HEAVY_REST = 1500, 10  # above so many events a second, it rests so many times a round's CPU
 LONGEST_KEEP = 20.0  # of the log; with a pause and a round, this bounds how long erasure takes
 ROUND_SECONDS = 600  # beyond which it counts as a stall
 ROUND_EVENT_BYTES = 2_000  # of free memory, for each event in a round
@@ -38,6 +39,7 @@ class Leader:
         self._lease: Lease | None = None
         self._ending = threading.Event()
         self._thread: threading.Thread | None = None
+        self._paused = (0.0, 0)  # when the last round began, and the events applied by its end
 
     @property
     def leads(self) -> bool:
@@ -126,7 +128,10 @@ class Leader:
         """Rest the longer the more a round cost: one large round is far cheaper than many small ones."""
         if cpu > 0.25:
             give_back()
-        until = time.monotonic() + min(2 * cpu + 4 * cpu**2, LONGEST_PAUSE)
+        events = mirror.progress.events if (mirror := self._follower.mirror) else 0
+        (since, before), self._paused = self._paused, (started, events)
+        heavy = events - before > HEAVY_RATE * (time.monotonic() - since)
+        until = time.monotonic() + min((HEAVY_REST if heavy else 2) * cpu, LONGEST_PAUSE)
         nap = max(started + self._period - time.monotonic(), min(2 * cpu, self._period / 2))
         while True:
             position = self._follower.position.entry

@@ -32,7 +32,7 @@ R = TypeVar("R")
 
 AFTER_SECONDS = 5
 STOP_SECONDS = 5
-SWITCH_SECONDS = 0.0005  # how long a query may wait for the GIL; Python's default is ten times that
+SWITCH_SECONDS = 0.0001  # how long a query waits for the GIL, several times over; Python's default is 5 ms
 
 
 class Worker:
@@ -103,6 +103,7 @@ class Worker:
         wanted = Position.parse(position)
         if self._reached(wanted):
             return
+        self._follower.awaited.set()
         if wanted.entry > self._follower.position.entry:
             # An entry that Redis has lost will never come.
             wanted = replace(wanted, entry=min(wanted.entry, self._store.head()))

@@ -90,7 +90,7 @@ class Kafka:
 
     real = True
 
-    def __init__(self, folder, port=None, heap="512m", auto_create=True):
+    def __init__(self, folder, port=None, heap="512m", auto_create=True, long_run=False):
         self.folder = Path(folder).resolve()
         plain, sasl, tls, controller = _free_ports(4)
         self.address = f"127.0.0.1:{port or plain}"
@@ -98,7 +98,8 @@ class Kafka:
         self.cert_file, self.key_file = self.folder / "cert.pem", self.folder / "key.pem"
         self.log_file = self.folder / "kafka.log"
         self.process = None
-        self._heap = heap
+        # The first compiler alone starts sooner; the second makes a broker that runs for long much quicker.
+        self._jvm = [f"-Xmx{heap}", "-XX:+UseSerialGC", f"-XX:TieredStopAtLevel={4 if long_run else 1}"]
         self._properties = PROPERTIES.format(
             plain=self.address,
             sasl=self.sasl_address,
@@ -114,7 +115,7 @@ class Kafka:
         self.folder.mkdir(parents=True, exist_ok=True)
         config = self.folder / "server.properties"
         config.write_text(self._properties)
-        java = ["java", f"-Xmx{self._heap}", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+        java = ["java", *self._jvm]
         java += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", f"{_libraries()}/*"]
         if not (self.folder / "data").exists():
             self._make_certificate()
