@@ -33,6 +33,7 @@ class Service:
 
     def __init__(self, stack, folder):
         self.kafka = stack.enter_context(Kafka(folder / "kafka", heap="1g", long_run=True))
+        traffic.warm_up_broker(self.kafka.address)
         self.redis = stack.enter_context(RedisServer(folder / "redis"))
         self.processes = stack.enter_context(Processes(folder, redis=self.redis.url))
         warm_up()  # else the empty worker would hold the compiler's memory
@@ -138,7 +139,7 @@ def _queries(service, users):
 
 
 def _freshness(service, frame):
-    """A probe user rates items that nobody else has, and we ask until each shows."""
+    """A probe user rates two items of their own in turn, and we ask until each rating shows."""
     kafka, visible, stored = traffic.producer(service.kafka.address, linger_ms=0), [], []
     kafka.list_topics("ratings", timeout=30)
     client, waiting, sent = Client(service.redis.url), {}, 0
@@ -154,19 +155,19 @@ def _freshness(service, frame):
         while going_on() or waiting:
             if going_on():
                 sent += 1
-                start, item = time.perf_counter(), f"probe {sent}"
+                start, item = time.perf_counter(), f"probe {sent % 2}"
                 rate("probe", item)
                 while client.history("probe", n=1)[0].item_id != item:
                     time.sleep(0.0005)
                 visible.append((time.perf_counter() - start) * 1000)
-                waiting[item] = start, service.store.status(0).events
+                waiting[sent] = start, service.store.status(0).events
             # Reading a pair decodes a block, so watch the count of written events instead.
             written = service.store.status(0).events_written
-            for item in [item for item, (_, events) in waiting.items() if events <= written]:
-                stored.append(time.perf_counter() - waiting.pop(item)[0])
+            for probe in [probe for probe, (_, events) in waiting.items() if events <= written]:
+                stored.append(time.perf_counter() - waiting.pop(probe)[0])
             time.sleep(0.04)
     kafka.flush()
-    assert read_pair(service.store, "probe 0", f"probe {sent}").count == 1
+    assert read_pair(service.store, "probe 0", "probe 1").count == 1
     work = "Kafka to answer at 1,000 events/s"
     yield Row(f"{work}, median", np.median(visible), "ms", target=10)
     yield Row(f"{work}, p99", np.percentile(visible, 99), "ms", target=50)

@@ -7,12 +7,25 @@ from contextlib import contextmanager
 
 import numpy as np
 import orjson
-from confluent_kafka import Producer
+from confluent_kafka import Consumer, Producer
 
 
 def producer(address, linger_ms=5):
     """Five milliseconds is the default of librdkafka and of Kafka's own client."""
     return Producer({"bootstrap.servers": address, "linger.ms": linger_ms, "socket.nagle.disable": True})
+
+
+def warm_up_broker(address, rounds=40_000):
+    """A new JVM spends most of a core on compiling for a while, which a broker in service is long past."""
+    writer = producer(address, linger_ms=0)
+    options = {"group.id": "warm-up", "auto.offset.reset": "earliest", "fetch.queue.backoff.ms": 0}
+    writer.list_topics("warm-up", timeout=30)
+    with Consumer({"bootstrap.servers": address, **options}) as reader:
+        reader.subscribe(["warm-up"])
+        for _ in range(rounds):
+            writer.produce("warm-up", b"{}")
+            writer.flush()
+            reader.poll(0)
 
 
 def on_schedule(values, rate):

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ByteSize, ConfigDict, Field, SecretStr
+from pydantic import BaseModel, ByteSize, ConfigDict, Field, SecretStr, field_validator
 
 from recsys_core.config import Config
 
@@ -57,6 +57,13 @@ class Settings(Config):
         ByteSize(32 * 2**20), description="Events not yet written back that Redis holds before writers wait."
     )
     lease_seconds: float = Field(5, gt=0, description="Seconds until a silent lease holder is replaced.")
+
+    @field_validator("kafka")
+    @classmethod
+    def _check_brokers(cls, brokers: str | None) -> str | None:
+        if brokers and "/" in brokers:
+            raise ValueError("write HOST:PORT, with no scheme or path")
+        return brokers
 
     def config(self) -> Config:
         """The part that the model takes."""

@@ -24,7 +24,6 @@ class Model(Ledger):
         self.trends = Trends()
         self.audiences = Audiences()
         self.pairs = PairTable()
-        self._size_when_trimmed = 0
 
     def apply(self, batch: Batch, pairs: bool = True) -> Changes:
         changes = super().apply(batch, pairs)
@@ -43,7 +42,7 @@ class Model(Ledger):
         return changes
 
     def give_back_memory(self) -> None:
-        """Call it between batches. It acts only once the pair table has changed much in size."""
-        if abs(self.pairs.size - self._size_when_trimmed) > 100_000 + self.pairs.size // 32:
-            self._size_when_trimmed = self.pairs.size
+        """Call it between batches. It acts only once many rows have moved."""
+        if self.pairs.moved > 100_000 + self.pairs.size // 16:
+            self.pairs.moved = 0
             give_back()

@@ -6,9 +6,9 @@ from recsys_core.arrays import Array
 from recsys_core.compiled import kernel
 from recsys_core.state.changes import PairWork
 from recsys_core.state.layout import FIELDS, Bounds, Layouts
-from recsys_core.state.memory import BlockTable
+from recsys_core.state.memory import ADDRESS, BlockTable
 from recsys_core.state.pair_updates import add_tasks
-from recsys_core.state.rows import COLUMNS, LIVE, amount, field_of, find, row_of
+from recsys_core.state.rows import CAPACITY, COLUMNS, LIVE, amount, field_of, find, row_of
 
 
 @kernel
@@ -26,6 +26,7 @@ class PairTable(BlockTable):
         """A `signed` table holds the difference that some work makes."""
         super().__init__(COLUMNS)
         self.size = 0  # directed pairs
+        self.moved = 0  # slots of the rows that took a new block, and so left a hole
         self._signed = signed
         self._layouts = Layouts(Bounds(), 0, signed)
 
@@ -40,7 +41,7 @@ class PairTable(BlockTable):
         layouts = self.layouts(work.bounds, work.n_items, users, raters)
         starts, ends = work.offsets[:-1][part], work.offsets[1:][part]
         scratch = np.empty(2 * work.n_items, np.int32)
-        self.size -= int(self.table[rows, LIVE].sum())
+        before = self.table.take(rows, axis=0)
         add_tasks(
             self.table,
             rows,
@@ -54,7 +55,9 @@ class PairTable(BlockTable):
             scratch,
             not self._signed,
         )
-        self.size += int(self.table[rows, LIVE].sum())
+        after = self.table.take(rows, axis=0)
+        self.size += int((after[:, LIVE] - before[:, LIVE]).sum())
+        self.moved += int(np.maximum(after, before)[after[:, ADDRESS] != before[:, ADDRESS], CAPACITY].sum())
 
     def cell(self, a: int, b: int) -> Array:
         """The nine sums of `layout.py`, with ratings in thousandths."""

@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 # A batch is whatever has arrived, so it grows with the backlog. Queries wait while it is applied.
 FEWEST_EVENTS, MOST_EVENTS = 100, 200_000
-BRIEF_SECONDS, REST, LONGEST_REST = 0.0015, 1.5, 0.02  # a longer batch is followed by a rest, once caught up
+REST_FROM, LONGEST_REST = 20, 0.02  # once caught up, it rests after so many events for as long as they took
 IDLE_SECONDS = 0.5  # between checks of the chain
 APPLY_SECONDS, LOAD_SECONDS = 120, 3600  # beyond which it counts as a stall
 LOAD_ATTEMPTS = 3  # in a row, beyond which it counts as one too
@@ -140,7 +140,7 @@ class Follower:
         # Queries queue behind a batch. Were batches to follow each other at once, one query would get in
         # between each two, and the queue would grow without end.
         ended = time.monotonic()
-        rest = min(REST * (ended - started - BRIEF_SECONDS), LONGEST_REST)
+        rest = min(ended - started, LONGEST_REST) if events >= REST_FROM else 0
         self._next_turn = max(started + self._pacer.pause_after(events, started), ended + rest)
 
     def _apply(self, mirror: Mirror) -> int:

@@ -1,12 +1,16 @@
 """How much more a worker can take before it would be killed."""
 
 import ctypes
+import time
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
+from recsys_core.state.memory import give_back
+
 FULL_FROM, FULL_UNTIL = 0.8, 0.75  # shares of the limit; the rest is for queries, write-backs and loading
+UNTIDY, TIDY_SECONDS = 1.01, 5  # it gives memory back after so much growth, and no more often than this
 PAIR_BYTES = 48  # for both directions of a new pair
 CGROUP = Path("/sys/fs/cgroup")
 # In each version of cgroups: the file of the limit, and the processes' own memory in memory.stat.
@@ -22,6 +26,7 @@ class Memory:
         self.limit = self.used = 0
         self.full: str | None = None  # why no more events are taken
         self.measure()
+        self._tidied, self._tidied_at = self.used, time.monotonic()
 
     def measure(self) -> None:
         self.used = self._process.memory_info().rss
@@ -35,6 +40,14 @@ class Memory:
                 f"a worker uses {self.used / 2**20:,.0f} MiB of its memory limit of "
                 f"{self.limit / 2**20:,.0f} MiB and takes no more events; give it more memory"
             )
+
+    def tidy(self) -> None:
+        """Short-lived arrays wander through the heap's holes, and so bring back pages that were given up."""
+        self._tidied = min(self._tidied, self.used)
+        if self.used > self._tidied * UNTIDY and time.monotonic() > self._tidied_at + TIDY_SECONDS:
+            give_back()
+            self.measure()
+            self._tidied, self._tidied_at = self.used, time.monotonic()
 
     @property
     def room(self) -> int:

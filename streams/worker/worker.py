@@ -167,6 +167,7 @@ class Worker:
 
     def _beat(self) -> None:
         self._memory.measure()
+        self._memory.tidy()
         if self.problem():
             self._leader.resign()
         self._leader.renew()

@@ -65,6 +65,11 @@ def test_a_wrong_variable_is_named(cli, monkeypatch):
     assert "as JSON" in cli("status", status=1).error
 
 
+def test_brokers_are_no_url():
+    with pytest.raises(ValueError, match="HOST:PORT"):
+        Settings(kafka="http://localhost:9092")
+
+
 def test_the_manual_lists_every_setting():
     manual = (Path(__file__).parents[2] / "docs/settings.md").read_text().partition("## Settings")[2]
     listed = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|(.*?)\|", manual, re.MULTILINE)))
