@@ -44,7 +44,8 @@ class Batch:
         for event in events:
             moment = stamp() if event.timestamp is None else event.timestamp
             if event.type == "item":
-                catalog.append(event.model_copy(update={"timestamp": moment}))
+                dated = event.timestamp is not None
+                catalog.append(event if dated else event.model_copy(update={"timestamp": moment}))
                 continue
             user.append(users.setdefault(event.user_id, len(users)))
             item.append(-1 if event.type == "forget_user" else items.setdefault(event.item_id, len(items)))

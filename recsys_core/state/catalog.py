@@ -50,6 +50,8 @@ class Catalog:
         for name in _FIELDS:
             value = getattr(event, name)
             if value is not None and time >= entry.times.get(name, 0.0):
-                setattr(entry, name, value)
+                setattr(
+                    entry, name, value.copy() if isinstance(value, list) else value
+                )  # the caller may reuse it
                 entry.times[name] = time
         self.known[item], self.hidden[item] = True, entry.hidden

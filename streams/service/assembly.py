@@ -96,10 +96,7 @@ def _short_collections() -> Iterator[None]:
     """A full collection would walk every object of the libraries, in the middle of some query."""
     gc.collect()
     gc.freeze()
-    before = gc.get_threshold()
-    gc.set_threshold(50_000)  # or a large catalogue is walked over and over while it arrives
     try:
         yield
     finally:
-        gc.set_threshold(*before)
         gc.unfreeze()

@@ -5,6 +5,7 @@ writer     while this worker holds the lease, turns the log into stored statisti
 heartbeat  keeps the lease, watches memory and reports
 """
 
+import gc
 import logging
 import os
 import socket
@@ -56,6 +57,7 @@ class Worker:
     def start(self) -> None:
         """Returns at once; see `wait_ready`."""
         sys.setswitchinterval(SWITCH_SECONDS)
+        gc.set_threshold(50_000)  # or a large catalogue is walked over and over while it loads
         keep_heap_returnable()
         for thread in self._threads:
             thread.start()
