@@ -14,6 +14,7 @@ from recsys_core.events import Event
 from streams.client import Client
 from streams.demo.audience import Audience
 from streams.errors import Unavailable
+from streams.service.lifetime import alongside
 from streams.worker import Worker
 
 logger = logging.getLogger(__name__)
@@ -53,9 +54,9 @@ def live_events(audience: Audience, rate: float) -> Iterator[Batch]:
 @contextmanager
 def asking(client: Client, worker: Worker) -> Iterator[None]:
     """Meanwhile, a thread asks for the lists of whoever was active last."""
-    stopping, random = threading.Event(), Random()
+    random = Random()
 
-    def ask() -> None:
+    def ask(stopping: threading.Event) -> None:
         while not stopping.wait(_QUERY_ROUND / tide(time.monotonic() * 0.7)):
             users = [event["user_id"] for event in worker.latest_events() if event.get("user_id")]
             try:
@@ -64,10 +65,5 @@ def asking(client: Client, worker: Worker) -> Iterator[None]:
             except Unavailable as error:
                 logger.warning("A query of the demo failed: %s", error)
 
-    thread = threading.Thread(target=ask, name="demo-queries", daemon=True)
-    thread.start()
-    try:
+    with alongside("demo-queries", ask):
         yield
-    finally:
-        stopping.set()
-        thread.join()

@@ -18,6 +18,7 @@ from contextlib import contextmanager, suppress
 from pydantic import SecretStr
 
 from streams.errors import SlopestreamError
+from streams.service.lifetime import alongside
 from streams.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -34,9 +35,8 @@ def supervised_ingest(settings: Settings, redis_url: str) -> Iterator[None]:
     given |= {name: value.get_secret_value() for name, value in settings if isinstance(value, SecretStr)}
     level = logging.getLevelName(logger.getEffectiveLevel())
     orders = json.dumps({"settings": given, "log_level": level}).encode() + b"\n"
-    stopping = threading.Event()
 
-    def supervise() -> None:
+    def supervise(stopping: threading.Event) -> None:
         pause = 0.0
         while not stopping.wait(pause):
             began = time.monotonic()
@@ -46,13 +46,8 @@ def supervised_ingest(settings: Settings, redis_url: str) -> Iterator[None]:
             if not stopping.is_set():
                 logger.error("Ingest ended with status %d, and starts again in %g s.", status, pause)
 
-    thread = threading.Thread(target=supervise, name="ingest-supervisor", daemon=True)
-    thread.start()
-    try:
+    with alongside("ingest-supervisor", supervise):
         yield
-    finally:
-        stopping.set()
-        thread.join()
 
 
 def _run_child(orders: bytes, stopping: threading.Event) -> int:
