@@ -1,5 +1,9 @@
 """The kernel that adds a batch's tasks to the rows of pair statistics."""
 
+from typing import Any
+
+import numpy as np
+
 from recsys_core.arrays import Array
 from recsys_core.batch import INTERACTION
 from recsys_core.compiled import helper, long_kernel, wide
@@ -25,7 +29,6 @@ from recsys_core.state.rows import (
     claim,
     home_of,
     keys_of,
-    plane_of,
     rebuild,
     row_of,
 )
@@ -33,40 +36,58 @@ from recsys_core.state.rows import (
 # The share of the catalogue at which a row turns dense, and below which it turns back.
 DENSE_FROM, DENSE_UNTIL = 0.7, 0.62
 
+# Cells are fetched this far ahead of their turn, so that waiting for memory overlaps with the arithmetic.
+CELLS_AHEAD, TASKS_AHEAD = 16, 8
+
 Ones = tuple[int, ...]  # one for each field, in their order
 
 
 @helper
-def _fetch_ahead(row: Pointer, tasks: Array, first: int, last: int, items: Pointer) -> None:
-    """Ask for a row's scattered cells all at once, so that the waits for memory overlap."""
-    address, capacity, dense = row[ADDRESS], row[CAPACITY], row[DENSE]
-    if address == 0:
+def _task(tasks: Array, number: int) -> Any:
+    return tasks[np.uint64(number)]  # unsigned, which spares the test for counting from the end
+
+
+@helper
+def _fetch(planes: tuple[int, int], slot: int) -> None:
+    prefetch(planes[0] + slot * 8)
+    prefetch(planes[1] + slot * 8)
+
+
+@helper
+def _two_planes(row: Pointer, word: int) -> tuple[int, int]:
+    """The addresses of a word's plane and the next, or the same twice."""
+    address, size = row[ADDRESS], row[CAPACITY] * 8
+    return address + word * size, address + min(word + 1, int64s(row[LAYOUT])[WORDS] - 1) * size
+
+
+@helper
+def _fetch_first(row: Pointer, tasks: Array, first: int, last: int, items: Pointer) -> None:
+    """Ask for the cells with which the work on a row begins."""
+    if row[ADDRESS] == 0:
         return
-    words, wanted = int64s(row[LAYOUT])[WORDS], capacity // 2  # past that, most of the row is on its way
-    second, last_plane = min(words - 1, 1) * capacity * 8, (words - 1) * capacity * 8
-    for number in range(first, last):
-        for entry in range(tasks[number].start, tasks[number].end):
+    planes = _two_planes(row, wide(0))
+    for number in range(first, min(last, first + TASKS_AHEAD)):
+        task = _task(tasks, number)
+        for entry in range(task.start, min(task.end, task.start + CELLS_AHEAD)):
             item = wide(items[entry])
-            cell = address + (item if dense else home_of(item, capacity)) * 8
-            prefetch(cell)
-            prefetch(cell + second)
-            if words > 2:
-                prefetch(cell + last_plane)
-        wanted -= tasks[number].end - tasks[number].start
-        if wanted < 0:
-            return
+            _fetch(planes, item if row[DENSE] else home_of(item, row[CAPACITY]))
 
 
 @helper
 def _claim_all(row: Pointer, tasks: Array, first: int, last: int, items: Pointer, slots: Pointer) -> bool:
     """List the tasks' slots in a hashed row. False if it filled up first."""
-    keys, limit, listed = keys_of(row), int(row[CAPACITY] * FULL_LOAD), 0
+    keys, planes, capacity, listed = keys_of(row), _two_planes(row, wide(0)), row[CAPACITY], 0
     for number in range(first, last):
-        for entry in range(tasks[number].start, tasks[number].end):
-            if row[USED] >= limit:
-                return False
-            slots[listed] = claim(row, keys, wide(items[entry]))
+        task = _task(tasks, number)
+        for entry in range(task.start, task.end):
+            slots[listed] = items[entry]
             listed += 1
+    limit = int(capacity * FULL_LOAD)
+    for index in range(listed):
+        if row[USED] >= limit:
+            return False
+        _fetch(planes, home_of(wide(slots[min(index + CELLS_AHEAD, listed - 1)]), capacity))
+        slots[index] = claim(row, keys, wide(slots[index]))
     return True
 
 
@@ -84,9 +105,10 @@ def _packed(one: Ones, a: int, b: int, sign: int) -> int:
     """What one user's pair adds to a word: a polynomial in b, whose terms the compiler works out once."""
     users, _, _, raters, gap, own, own_squares, other_squares, products = one
     rated = sign * (a != INTERACTION)
-    constant = sign * users + rated * (raters + a * (own - gap + a * own_squares))
+    constant = rated * (raters + a * (own - gap + a * own_squares))
     linear, square = rated * (gap + a * products), rated * other_squares
-    return sign * users if b == INTERACTION else constant + b * (linear + b * square)
+    # All bits set if b is a rating. A branch would be mispredicted in a history that mixes the two.
+    return sign * users + ((constant + b * (linear + b * square)) & ((b - INTERACTION) >> 63))
 
 
 @helper
@@ -104,15 +126,19 @@ def _add_to_words(
 
     A dense row's `slots` are the entries' items.
     """
-    layout, ones, next_ones = int64s(row[LAYOUT]), _ones(row, word), _ones(row, word + 1)
-    plane, next_plane = plane_of(row, word), plane_of(row, min(word + 1, layout[WORDS] - 1))
-    sums, dense = -1 << layout[KEY_BITS], row[DENSE]
+    ones, next_ones, planes = _ones(row, word), _ones(row, word + 1), _two_planes(row, word)
+    plane, next_plane = int64s(planes[0]), int64s(planes[1])
+    sums, dense = -1 << int64s(row[LAYOUT])[KEY_BITS], row[DENSE]
     live = listed = 0
     for number in range(first, last):
-        task = tasks[number]
+        task = _task(tasks, number)
         start, length, sign, a = wide(task.start), task.end - task.start, wide(task.sign), wide(task.value)
         at = start if dense else listed
         listed += length
+        if dense and number + TASKS_AHEAD < last:  # most tasks are for one or two cells
+            coming = _task(tasks, number + TASKS_AHEAD)
+            _fetch(planes, wide(slots[coming.start]))
+            _fetch(planes, wide(slots[coming.end - 1]))
         if task.step:
             field = AFTER if task.step > 0 else BEFORE
             weight, next_weight = sign * ones[field], sign * next_ones[field]
@@ -122,6 +148,8 @@ def _add_to_words(
                 next_plane[slot] += next_weight * step
         else:
             for index in range(length):
+                if index + CELLS_AHEAD < length:
+                    _fetch(planes, wide(slots[at + index + CELLS_AHEAD]))
                 slot, b = slots[at + index], wide(values[start + index])
                 live += _add(plane, wide(slot), _packed(ones, a, b, sign), sums)
                 next_plane[slot] += _packed(next_ones, a, b, sign)
@@ -163,9 +191,9 @@ def add_tasks(
         first, last, work = starts[index], ends[index], 0
         if index + 1 < len(rows):
             coming = row_of(table, wide(rows[index + 1]))
-            _fetch_ahead(coming, tasks, starts[index + 1], ends[index + 1], entry_items)
+            _fetch_first(coming, tasks, starts[index + 1], ends[index + 1], entry_items)
         for number in range(first, last):
-            work += tasks[number].end - tasks[number].start
+            work += _task(tasks, number).end - _task(tasks, number).start
 
         # Under heavy work a row is dense for the time being, which saves hashing and regrowing.
         was_dense = row[DENSE] != 0
