@@ -1,8 +1,14 @@
 """Compiles or loads every kernel ahead of its first use, by running a tiny model through its paces."""
 
 import logging
+import os
+import subprocess
+import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING
 
 from recsys_core.batch import Batch
 from recsys_core.compiled import CACHE_FOLDER
@@ -10,6 +16,9 @@ from recsys_core.config import Config
 from recsys_core.events import parse_event
 from recsys_core.state import cells, snapshot
 from recsys_core.state.model import Model
+
+if TYPE_CHECKING:
+    from recsys_core.recommender import Recommender
 
 log = logging.getLogger(__name__)
 _lock = threading.RLock()
@@ -27,7 +36,7 @@ def warm_up() -> None:
         if first_ever:
             log.warning("Compiling Slopestream's kernels. This takes up to 20 seconds, the first time only.")
         try:
-            _exercise()
+            _exercise(shared=first_ever and bool(sys.executable))
         except BaseException:
             _begun = False
             raise
@@ -35,27 +44,65 @@ def warm_up() -> None:
             log.info("Compiled the kernels in %.0f s.", time.perf_counter() - started)
 
 
-def _exercise() -> None:
-    from recsys_core.recommender import Recommender  # which imports this module
+def _exercise(shared: bool) -> None:
+    recommender = _tiny_recommender()
+    with _second_compiler() if shared else nullcontext():
+        recommender.update({"user_id": 1, "item_id": 5, "rating": 5, "timestamp": 10})
+        _ask(recommender, "hybrid")
+        _store_and_load()
+    _ask_all(recommender)
 
+
+@contextmanager
+def _second_compiler() -> Iterator[None]:
+    """Numba compiles on one core. Another process fills the same cache with the other algorithms' kernels."""
+    command = [sys.executable, "-P", "-c", f"import {__name__} as module; module.compile_share()"]
+    environment, quiet = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}, subprocess.DEVNULL
+    with subprocess.Popen(command, env=environment, stdin=quiet, stdout=quiet, stderr=quiet):
+        yield
+
+
+def compile_share() -> None:
+    global _begun
+    _begun = True
+    _ask_all(_tiny_recommender(), but="hybrid")
+
+
+def _tiny_batch() -> Batch:
     events = [
         {"user_id": user, "item_id": item, "rating": 1 + user * item % 5, "timestamp": 1 + user + item}
         for user in range(4)
         for item in range(3 + user)
     ]
     catalog = [{"type": "item", "item_id": item, "categories": ["all"]} for item in range(6)]
-    model, copy = Model(Config()), Model(Config())
-    changes = model.apply(Batch.of(map(parse_event, [*events, *catalog])))
-    halves = changes.pairs.items < 3, changes.pairs.items >= 3
-    snapshot.restore(copy, model.items.texts, [], [snapshot.whole_histories(model)], {}, [])
-    cells.load_cells(copy, [cells.sum_cells([cells.delta_cells(changes.pairs, half) for half in halves])])
+    return Batch.of(map(parse_event, [*events, *catalog]))
 
-    recommender = Recommender.of(model)
-    recommender.update({"user_id": 1, "item_id": 5, "rating": 5, "timestamp": 10})
-    for algorithm in recommender.context.algorithms:
-        recommender.recommend("0", algorithm=algorithm, explain=True)
-        recommender.recommend("0", algorithm=algorithm, categories=["all"])
-        recommender.predict("0", "4", algorithm=algorithm, explain=True)
+
+def _tiny_recommender() -> "Recommender":
+    from recsys_core.recommender import Recommender  # which imports this module
+
+    recommender = Recommender()
+    recommender.apply(_tiny_batch())
+    return recommender
+
+
+def _store_and_load() -> None:
+    model, copy = Model(Config()), Model(Config())
+    work = model.apply(_tiny_batch()).pairs
+    halves = work.items < 3, work.items >= 3
+    snapshot.restore(copy, model.items.texts, [], [snapshot.whole_histories(model)], {}, [])
+    cells.load_cells(copy, [cells.sum_cells([cells.delta_cells(work, half) for half in halves])])
+
+
+def _ask(recommender: "Recommender", algorithm: str) -> None:
+    recommender.recommend("0", algorithm=algorithm, explain=True)
+    recommender.recommend("0", algorithm=algorithm, categories=["all"])
+    recommender.predict("0", "4", algorithm=algorithm, explain=True)
+
+
+def _ask_all(recommender: "Recommender", but: str = "") -> None:
+    for algorithm in sorted(recommender.context.algorithms.keys() - {but}):
+        _ask(recommender, algorithm)
     recommender.similar_items(["0", "1"])
     recommender.similar_users("0")
     recommender.pair("0", "1")

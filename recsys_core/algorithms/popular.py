@@ -12,4 +12,4 @@ class Popular(Leaderboard):
     fallbacks = ()
 
     def scores(self, items: Array) -> Array:
-        return np.asarray(self.model.sums.items[items, COUNT], np.float64)
+        return np.asarray(self.model.sums.items.take(items, axis=0)[:, COUNT], np.float64)

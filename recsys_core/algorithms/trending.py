@@ -20,8 +20,9 @@ class Trending(Leaderboard):
         self._ahead: set[int] = set()
 
     def scores(self, items: Array) -> Array:
-        counts = self.model.trends.stored[items, LIFE] * self.model.trends.scale[LIFE]
-        return np.where(counts < NOISE, np.nan, counts)
+        counts: Array = self.model.trends.stored.take(items, axis=0)[:, LIFE] * self.model.trends.scale[LIFE]
+        counts[counts < NOISE] = np.nan
+        return counts
 
     def drifted(self, score: float) -> float:
         passed, self._now = self.model.clock.now - self._now, self.model.clock.now
@@ -32,6 +33,6 @@ class Trending(Leaderboard):
 
     def apply(self, items: Array) -> None:
         # An entry newer than now does not decay, so its item gains on the others with no event of its own.
-        gaining = [item for item in self._ahead if item not in items]
+        gaining = [item for item in self._ahead if not self._is_leader[item] and item not in items]
         super().apply(np.append(items, np.array(gaining, np.int32)) if gaining else items)
         self._ahead = {item for item, _ in self.model.trends.ahead}

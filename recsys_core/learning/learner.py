@@ -51,7 +51,7 @@ class Learner:
             return
         self.version += self._probes.observe(batch)
         # Getting ready to sample a batch costs as much as several samples, so the credit is spent in lumps.
-        if self._pinned or self._credit < min(max(len(batch.user) // 4, 1), LUMP):
+        if self._pinned or self._credit < min(max(len(batch.user) // 16, 1), LUMP):
             return
         for sample in draw(self._hybrid, batch, min(int(self._credit), AT_ONCE), self._random):
             self._credit -= 1

@@ -45,7 +45,7 @@ class Leaderboard(Algorithm):
         self._front = self._best = None
         self._floor = self.drifted(self._floor)
         self._is_leader = grown(self._is_leader, len(self.model.items))
-        outside = items[~self._is_leader[items]]
+        outside = items[~self._is_leader.take(items)]
         if len(outside):
             self._set_leaders(np.append(self._leaders, self._above_floor(outside).items))
         self._changes += len(items) + 1
@@ -63,11 +63,21 @@ class Leaderboard(Algorithm):
     def best(self, count: int) -> Array:
         """The first `count` listable items, the same on every worker. Keep `count` well below KEPT / 2."""
         if self._best is None or self._best[0] < count:
-            best = self._top(self._leading(), count).items
+            best = self._top(self._contenders(count), count).items
             if len(best) < count and self._floor > -np.inf:
                 best = self._top(self._everything(), count).items
             self._best = count, best
         return self._best[1][:count]
+
+    def _contenders(self, count: int) -> Scores:
+        """The leaders that can be among the first `count`. Sifting them is far quicker than ranking them."""
+        items, values, _ = self._leading()
+        listed = values[self.context.gate.marks.take(items) < UNLISTED]
+        if len(listed) <= count:
+            return Scores(items, values)
+        listed.partition(-count)
+        kept = (values >= listed[-count]).nonzero()[0]
+        return Scores(items.take(kept), values.take(kept))
 
     def _leading(self) -> Scores:
         if self._front is None:
@@ -77,8 +87,8 @@ class Leaderboard(Algorithm):
     def _above_floor(self, items: Array) -> Scores:
         scores = self.scores(items).round(DECIMALS)
         above = scores > self._floor
-        level = (scores == self._floor).nonzero()[0]
-        above[level] = self.model.items.keys[items[level]] >= self._floor_key
+        if len(level := (scores == self._floor).nonzero()[0]):
+            above[level] = self.model.items.keys[items[level]] >= self._floor_key
         return Scores(items[above], scores[above])
 
     def _review(self) -> None:

@@ -124,6 +124,20 @@ def _list_tasks(
 
 
 @long_kernel
+def _worst_case(before: Array, after: Array, window: int) -> tuple[int, int, int]:
+    """The most moves, the most tasks or entries, and the longest history."""
+    moves = room = longest = 0
+    for index in range(len(before)):
+        old, new = before[index, ENTRIES], after[index, ENTRIES]
+        appended = before[index, ADDRESS] == after[index, ADDRESS] and new <= window
+        changed = new - old if appended else old + new
+        moves += changed
+        room += new + 3 * changed + STEPS if appended else 4 * changed
+        longest = max(longest, max(old, new))
+    return moves, room, longest
+
+
+@long_kernel
 def _compare(
     users: Array,
     before: Array,
@@ -210,14 +224,10 @@ class Comparer:
         """The moves, each user's removals before their additions; and the work, left empty unless `pairs`."""
         if len(self._where) < n_items:
             self._where, self._counts = np.zeros((2, 2 * n_items), np.int32)
-        # Room for the worst case; pages that are not written cost nothing.
-        old, new = before[:, ENTRIES], after[:, ENTRIES]
-        appended = (before[:, ADDRESS] == after[:, ADDRESS]) & (new <= self._window)
-        changed = np.where(appended, new - old, old + new)
-        room = int(np.where(appended, new + 3 * changed + STEPS, 4 * changed).sum()) if pairs else 0
-        moves, tasks = np.empty(changed.sum(), MOVE), np.empty(room, TASK)
-        items, values = np.empty((2, room), np.int32)
-        match = np.empty(np.maximum(old, new).max(initial=0), np.int32)
+        changed, room, longest = _worst_case(before, after, self._window)
+        room *= pairs  # pages that are not written cost nothing
+        moves, tasks, match = np.empty(changed, MOVE), np.empty(room, TASK), np.empty(longest, np.int32)
+        items, values = np.empty(room, np.int32), np.empty(room, np.int32)
         n_moves, n_tasks = _compare(
             users,
             before,

@@ -21,7 +21,7 @@ from recsys_core.state.memory import (
     copy,
     int64s,
     line_of,
-    release_all,
+    release,
 )
 
 RECORD = np.dtype([("item", np.int32), ("value", np.int32), ("time", np.int64)])
@@ -162,6 +162,13 @@ def _copy_entries(table: Array, user: int, out: Array) -> None:
     _copy(table[user, ADDRESS] + table[user, FIRST_ENTRY] * 16, address_of(out), len(out))
 
 
+@long_kernel
+def release_replaced(before: Array, after: Array) -> None:
+    for index in range(len(before)):
+        if before[index, ADDRESS] != after[index, ADDRESS]:
+            release(before[index, ADDRESS])
+
+
 class Histories(BlockTable):
     def __init__(self) -> None:
         super().__init__(5)
@@ -172,20 +179,17 @@ class Histories(BlockTable):
     ) -> tuple[Array, Array]:
         """Add each user's run of events, given in time order, and drop what is not after the cutoff.
 
-        Returns the users' former lines, which the caller must `release` after reading, and how many of each
+        Returns the users' former lines, for `release_replaced` once they are read, and how many of each
         user's first facts are unchanged.
         """
         self._newest = grown(self._newest, n_items)
-        before = self.table[users]
+        before = self.table.take(users, axis=0)
         after = before.copy()
         longest = (before[:, FACTS] + offsets[1:] - offsets[:-1]).max(initial=0)
         kept = np.empty(len(users), np.int64)
         _merge(after, events, offsets, cutoffs, self._newest, np.empty((3, longest), RECORD), kept)
         self.table[users] = after
         return before, kept
-
-    def release(self, users: Array, before: Array) -> None:
-        release_all(before[before[:, ADDRESS] != self.table[users, ADDRESS]])
 
     def entries(self, user: int) -> Array:
         """A copy of a user's entries, oldest first."""

@@ -5,6 +5,7 @@ take two words, and one where there are no ratings. Packing is linear, so one ad
 sums in a word. A sum may spill into its neighbour halfway through a batch; the word is right at the end.
 """
 
+import math
 from functools import cache
 from typing import NamedTuple
 
@@ -54,13 +55,12 @@ class Bounds(NamedTuple):
     high: int = 0
 
     def widened(self, values: Array) -> "Bounds":
-        ratings = values[values < INTERACTION]
-        if not len(ratings):
+        ratings = set(values[values < INTERACTION].tolist())
+        if not ratings:
             return self
-        unit = int(np.gcd.reduce(ratings, initial=self.unit)) if (ratings % self.unit).any() else self.unit
-        known = [self.low, self.high] if self.low <= self.high else []
-        extremes = [int(ratings.min()), int(ratings.max()), *known]
-        return Bounds(unit, min(extremes), max(extremes))
+        if self.low <= self.high:
+            ratings |= {self.low, self.high}
+        return Bounds(math.gcd(self.unit, *ratings), min(ratings), max(ratings))
 
 
 class Place(NamedTuple):
@@ -148,17 +148,16 @@ class Layouts:
 
     def __init__(self, bounds: Bounds, key_bits: int, signed: bool) -> None:
         self.key = (bounds, key_bits, signed)
-        self._addresses = np.zeros((33, 33, 2), np.int64)
+        self._addresses = np.zeros((33 * 33, 2), np.int64)  # by the bits of the two counts
 
     def choose(self, users: Array, raters: Array) -> Array:
         """For each row the addresses of its hashed and its dense layout."""
-        user_bits, rater_bits = np.frexp(users)[1], np.frexp(raters)[1]
-        chosen: Array = self._addresses[user_bits, rater_bits]
-        if chosen.all():
+        sizes = np.frexp(users)[1] * 33 + np.frexp(raters)[1]
+        chosen: Array = self._addresses.take(sizes, axis=0)
+        if np.count_nonzero(chosen) == chosen.size:
             return chosen
         bounds, key_bits, signed = self.key
-        missing = chosen[:, 0] == 0
-        for u, r in set(zip(user_bits[missing].tolist(), rater_bits[missing].tolist(), strict=True)):
-            pair = [make_layout(bounds, u, r, bits, signed) for bits in (key_bits, 0)]
-            self._addresses[u, r] = [layout.ctypes.data for layout in pair]
+        for size in set(sizes[chosen[:, 0] == 0].tolist()):
+            pair = [make_layout(bounds, *divmod(size, 33), bits, signed) for bits in (key_bits, 0)]
+            self._addresses[size] = [layout.ctypes.data for layout in pair]
         return self.choose(users, raters)

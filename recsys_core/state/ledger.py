@@ -7,14 +7,15 @@ from hashlib import blake2b
 import numpy as np
 
 from recsys_core.arrays import Array, offsets_of
-from recsys_core.batch import FORGET, INTERACTION, Batch
+from recsys_core.batch import FORGET, Batch
+from recsys_core.compiled import long_kernel
 from recsys_core.config import Config
 from recsys_core.state.catalog import Catalog
 from recsys_core.state.changes import Comparer, PairWork
-from recsys_core.state.histories import FACTS, RECORD, Histories
+from recsys_core.state.clock import Clock
+from recsys_core.state.histories import FACTS, RECORD, Histories, release_replaced
 from recsys_core.state.ids import Ids
 from recsys_core.state.layout import Bounds
-from recsys_core.state.trends import Clock
 
 
 def user_digest(salt: bytes, user_id: str) -> bytes:
@@ -53,26 +54,21 @@ class Ledger:
     def apply(self, batch: Batch, pairs: bool = True) -> Changes:
         """Take in a batch. Without `pairs`, the work for the pair statistics is not listed."""
         first_new_item = len(self.items)
-        users = self.users.add(batch.users)
-        item = np.append(self.items.add(batch.items), np.int32(0))[batch.item]
+        users, items = self.users.add(batch.users), self.items.add(batch.items)
         catalog = self._merge_catalog(batch)
         self.histories.reserve(len(self.users))
         self.bounds = self.bounds.widened(batch.value)
         erased, cutoffs = self._cutoffs(batch)
+        self.clock.observe(batch, self.users.keys.take(users), self.items.keys.take(items))
 
-        recent = ((batch.time > self.clock.now) & (batch.value <= INTERACTION)).nonzero()[0]
-        marks = self.users.keys[users[batch.user[recent]]] * 31 + self.items.keys[item[recent]]
-        self.clock.observe(batch.time[recent], marks & 0xFFFFFFFF)
-
-        events, offsets = _by_user(batch, item)
+        events, offsets = _by_user(batch, items)
         before, kept = self.histories.merge(users, events, offsets, cutoffs, len(self.items))
-        after = self.histories.table[users]
+        after = self.histories.table.take(users, axis=0)
         # Tasks of like length then follow each other in a row, which the processor predicts far better.
         order = (offsets[1:] - offsets[:-1]).argsort()
-        moves, work = self._comparer.compare(
-            users[order], before[order], after[order], self.bounds, len(self.items), pairs
-        )
-        self.histories.release(users, before)
+        lines = users.take(order), before.take(order, axis=0), after.take(order, axis=0)
+        moves, work = self._comparer.compare(*lines, self.bounds, len(self.items), pairs)
+        release_replaced(before, after)
         for user in users[after[:, FACTS] == 0].tolist():
             self.users.remove(user)
         return Changes(
@@ -100,13 +96,20 @@ class Ledger:
         return list(erased), np.array(times, np.int64)
 
 
-def _by_user(batch: Batch, item: Array) -> tuple[Array, Array]:
+@long_kernel
+def _deal(user: Array, item: Array, value: Array, time: Array, items: Array, at: Array, out: Array) -> None:
+    for row in range(len(user)):
+        event = out[at[user[row]]]
+        at[user[row]] += 1
+        event.item = 0 if value[row] == FORGET else items[item[row]]
+        event.value, event.time = value[row], time[row]
+
+
+def _by_user(batch: Batch, items: Array) -> tuple[Array, Array]:
     """The events ordered by user, time and arrival, and where each user's start."""
     order = batch.time.argsort(kind="stable")
-    # The position is part of the key, so the quicker unstable sort will do.
-    keys = batch.user[order].astype(np.int64) << 32 | np.arange(len(order))
-    keys.sort()
-    order = order[keys & 0xFFFFFFFF]
+    offsets = offsets_of(np.bincount(batch.user, minlength=len(batch.users)))
     events = np.empty(len(order), RECORD)
-    events["item"], events["value"], events["time"] = item[order], batch.value[order], batch.time[order]
-    return events, offsets_of(np.bincount(batch.user, minlength=len(batch.users)))
+    user, item, value, time = (each.take(order) for each in (batch.user, batch.item, batch.value, batch.time))
+    _deal(user, item, value, time, items, offsets.copy(), events)
+    return events, offsets

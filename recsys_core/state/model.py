@@ -33,11 +33,11 @@ class Model(Ledger):
             part.reserve(n_items)
 
         rows = changes.pairs.items
-        before = self.sums.item_windows[rows]
+        before = self.sums.item_windows.take(rows, axis=0)
         self.sums.apply(changes.moves)
         self.trends.apply(changes.moves, self.clock.now)
         self.audiences.apply(changes.moves, n_users)
-        most = np.maximum(before, self.sums.item_windows[rows])
+        most = np.maximum(before, self.sums.item_windows.take(rows, axis=0))
         self.pairs.add(changes.pairs, slice(None), rows, most[:, COUNT], most[:, RATED])
         return changes
 

@@ -183,12 +183,17 @@ def add_tasks(
     n_items: int,
     scratch: Array,
     lasting: bool,
-) -> None:
-    """Apply tasks[starts[i]:ends[i]] to rows[i]. Rows that are not `lasting` are left as they come out."""
+) -> tuple[int, int]:
+    """Apply tasks[starts[i]:ends[i]] to rows[i]. Rows that are not `lasting` are left as they come out.
+
+    Returns the growth in cells, and the slots of the rows that moved to another block.
+    """
+    growth = moved = 0
     entry_items, entry_values = int32s(address_of(items)), int32s(address_of(values))
     for index in range(len(rows)):
         row, hashed, dense = row_of(table, wide(rows[index])), layouts[index, 0], layouts[index, 1]
         first, last, work = starts[index], ends[index], 0
+        address, capacity, live = row[ADDRESS], row[CAPACITY], row[LIVE]
         if index + 1 < len(rows):
             coming = row_of(table, wide(rows[index + 1]))
             _fetch_first(coming, tasks, starts[index + 1], ends[index + 1], entry_items)
@@ -214,3 +219,6 @@ def add_tasks(
             row[LIVE] += grown if word == 0 else 0
         if lasting:
             _fit(row, hashed, dense, was_dense, n_items)
+        growth += row[LIVE] - live
+        moved += max(capacity, row[CAPACITY]) * (row[ADDRESS] != address)
+    return growth, moved

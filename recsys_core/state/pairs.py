@@ -6,9 +6,9 @@ from recsys_core.arrays import Array
 from recsys_core.compiled import kernel
 from recsys_core.state.changes import PairWork
 from recsys_core.state.layout import FIELDS, Bounds, Layouts
-from recsys_core.state.memory import ADDRESS, BlockTable
+from recsys_core.state.memory import BlockTable
 from recsys_core.state.pair_updates import add_tasks
-from recsys_core.state.rows import CAPACITY, COLUMNS, LIVE, amount, field_of, find, row_of
+from recsys_core.state.rows import COLUMNS, amount, field_of, find, row_of
 
 
 @kernel
@@ -41,8 +41,7 @@ class PairTable(BlockTable):
         layouts = self.layouts(work.bounds, work.n_items, users, raters)
         starts, ends = work.offsets[:-1][part], work.offsets[1:][part]
         scratch = np.empty(2 * work.n_items, np.int32)
-        before = self.table.take(rows, axis=0)
-        add_tasks(
+        growth, moved = add_tasks(
             self.table,
             rows,
             layouts,
@@ -55,9 +54,8 @@ class PairTable(BlockTable):
             scratch,
             not self._signed,
         )
-        after = self.table.take(rows, axis=0)
-        self.size += int((after[:, LIVE] - before[:, LIVE]).sum())
-        self.moved += int(np.maximum(after, before)[after[:, ADDRESS] != before[:, ADDRESS], CAPACITY].sum())
+        self.size += growth
+        self.moved += moved
 
     def cell(self, a: int, b: int) -> Array:
         """The nine sums of `layout.py`, with ratings in thousandths."""

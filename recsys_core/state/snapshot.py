@@ -14,9 +14,9 @@ from recsys_core.arrays import Array, offsets_of
 from recsys_core.batch import DELETE, INTERACTION, RATING_UNIT, Batch
 from recsys_core.events import Item
 from recsys_core.limits import MAX_RATING
+from recsys_core.state.clock import Clock
 from recsys_core.state.histories import FACTS
 from recsys_core.state.ledger import Changes, Ledger
-from recsys_core.state.trends import Clock
 
 
 @dataclass(frozen=True, slots=True)

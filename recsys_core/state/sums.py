@@ -65,8 +65,8 @@ class Sums:
 
     def _count_ratings(self, moves: Array) -> None:
         rated = (moves["value"] < INTERACTION) & (moves["listed"] != 0)
-        codes, counts = np.unique((moves["value"] * 2 + (moves["listed"] > 0))[rated], return_counts=True)
-        for code, count in zip(codes.tolist(), counts.tolist(), strict=True):
+        codes = Counter((moves["value"] * 2 + (moves["listed"] > 0))[rated].tolist())
+        for code, count in codes.items():
             value, change = code >> 1, count if code & 1 else -count
             self.ratings += change
             self.rating_total += change * value
@@ -76,7 +76,7 @@ class Sums:
                 del self.histogram[value]
         known = self.rating_range or ()
         if all(value in self.histogram for value in known):
-            values = [*known, *(value for value in (codes >> 1).tolist() if value in self.histogram)]
+            values = [*known, *(code >> 1 for code in codes if code >> 1 in self.histogram)]
         else:
             values = list(self.histogram)
         self.rating_range = (min(values), max(values)) if values else None

@@ -156,14 +156,12 @@ class LogReader:
     at_head: bool = False
     skip_damaged: bool = False
 
-    def wait(self, seconds: float) -> None:
-        """Sleep until there is something to read."""
-        key, last = self.namespace.key("log"), entry_text(self.last.id)
-        if milliseconds := round(seconds * 1000):  # to Redis, zero means for ever
-            self.namespace.send("XREAD", "COUNT", 1, "BLOCK", milliseconds, "STREAMS", key, last)
-
-    def read(self) -> list[Record]:
-        reply = self.namespace.run(_READ, entry_text(self.last.id), _READ_BYTES)
+    def read(self, wait: float = 0) -> list[Record]:
+        """The next entries. At the head it waits up to so many seconds for one."""
+        last, milliseconds = entry_text(self.last.id), round(wait * 1000) * self.at_head
+        waiting = "XREAD", "COUNT", 1, "BLOCK", milliseconds, "STREAMS", self.namespace.key("log"), last
+        # To Redis, zero means for ever.
+        reply = self.namespace.run(_READ, last, _READ_BYTES, after=waiting if milliseconds else ())
         (epoch, head_token, trimmed, rebuilt), found = reply
         if epoch != self.epoch.encode():
             raise ChainBroken("Redis was emptied", lost=True)
@@ -211,9 +209,9 @@ class Backlog:
         self.events = 0
         self._most_events = most_events
 
-    def fill(self) -> None:
+    def fill(self, wait: float = 0) -> None:
         while self.events < self._most_events:
-            records = self.reader.read()
+            records = self.reader.read(wait)
             self.records += records
             self.events += sum(len(entry.batch) for _, entry in records)
             if self.reader.at_head:

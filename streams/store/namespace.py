@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 from redis import exceptions
 
-from streams.connection import REDIS_ERRORS, Connection, server_info
+from streams.connection import REDIS_ERRORS, Command, Connection, send_all, server_info
 from streams.errors import SlopestreamError, Unavailable
 from streams.store.errors import Full, reading
 
@@ -78,10 +78,15 @@ class Namespace:
     def fields(self, key: str) -> dict[str, bytes]:
         return {name.decode(): value for name, value in self.call("HGETALL", key).items()}
 
-    def run(self, script: Script, *args: Any, more_keys: Sequence[str] = ()) -> Any:
+    def run(self, script: Script, *args: Any, more_keys: Sequence[str] = (), after: Command = ()) -> Any:
+        """The script's reply. It runs as soon as the blocking command `after` ends, with no trip between."""
         keys = [self.key(name) for name in (*script.keys, *more_keys)]
+        command = "EVALSHA", script.sha, len(keys), *keys, *args
         try:
-            return self.send("EVALSHA", script.sha, len(keys), *keys, *args)
+            if not after:
+                return self.send(*command)
+            with _explained():
+                return send_all(self.redis, [after, command], raise_on_error=True)[-1]
         except exceptions.NoScriptError:
             return self.send("EVAL", script.source, len(keys), *keys, *args)
 

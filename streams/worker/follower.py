@@ -119,13 +119,13 @@ class Follower:
             mirror.apply_urgent(wait)
         else:
             backlog = mirror.backlog
-            if backlog.reader.at_head and not backlog.records:
-                if (pause := min(self._next_turn - time.monotonic(), wait)) > 0:
-                    self.awaited.wait(pause)
-                backlog.reader.wait(wait)
+            if backlog.records or not backlog.reader.at_head:
+                wait = 0
+            if (pause := min(self._next_turn - time.monotonic(), wait)) > 0:
+                self.awaited.wait(pause)
+            backlog.fill(wait)
             self.awaited.clear()
             started = time.monotonic()
-            backlog.fill()
             self.watchdog.expect(APPLY_SECONDS)
             events = 0 if self._memory.full else self._apply(mirror)  # it may have filled meanwhile
             self._plan_next_turn(events, started)

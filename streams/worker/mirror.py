@@ -72,9 +72,8 @@ class Mirror:
         if self._scout is None:
             self._scout, self.applied_early = replace(self.backlog.reader), set()
             self._apply_early(list(self.backlog.records))
-        elif self._scout.at_head:
-            self._scout.wait(wait)
-        self._apply_early(self._scout.read())
+            wait = 0
+        self._apply_early(self._scout.read(wait))
         return self._scout.at_head
 
     def _apply_early(self, records: list[Record]) -> None:

@@ -38,10 +38,9 @@ class Crowd(Algorithm):
 
     def shares(self) -> Scores:
         if self._shares is None:
-            items = np.union1d(
-                *(leaderboard(self.context, name).best(LEADERS) for name in ("popular", "trending"))
-            )
-            items = items[self.model.sums.items[items, COUNT] > 0]
+            boards = (leaderboard(self.context, name).best(LEADERS) for name in ("popular", "trending"))
+            items, _ = self.context.tally.distinct(np.concatenate([*boards]))
+            items = items[self.model.sums.items.take(items, axis=0)[:, COUNT] > 0]
             counts = self._counts(items)
             self._shares = Scores(items, _mean_share(counts, counts))
             self.most_users = int(counts[:, 0].max(initial=0))
@@ -49,7 +48,7 @@ class Crowd(Algorithm):
 
     def _counts(self, items: Array) -> Array:
         counts = self.model.trends.counts(items)
-        counts[:, 0] = self.model.sums.items[items, COUNT]  # in place of the last hours
+        counts[:, 0] = self.model.sums.items.take(items, axis=0)[:, COUNT]  # in place of the last hours
         return counts
 
 
