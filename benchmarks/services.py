@@ -50,14 +50,19 @@ class Service:
         time.sleep(3)
 
     def cpu_seconds(self):
-        return sum(sum(psutil.Process(p.pid).cpu_times()[:2]) for p in (self.worker, self.ingest))
+        return sum(sum(each.cpu_times()[:2]) for each in (*_family(self.worker), *_family(self.ingest)))
 
     def used(self):
         return self.redis.client.info("memory")["used_memory"]
 
 
+def _family(process):
+    """With its children, such as the lease holder's writer."""
+    return [psutil.Process(process.pid), *process.descendants()]
+
+
 def _resident(process):
-    return psutil.Process(process.pid).memory_info().rss
+    return sum(each.memory_info().rss for each in _family(process))
 
 
 def measure(frame, found, folder):

@@ -1,6 +1,8 @@
 """The model behind one object: events in, answers out."""
 
+import math
 import threading
+import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self, TypeVar, cast
 
@@ -72,6 +74,7 @@ class Recommender(Queries):
         model.apply(Batch.of([]))  # gives every array its size
         self.model = model
         self.lock = threading.RLock()
+        self.asked_at = -math.inf  # the monotonic time at which the last query came
         self.context = Context(model)
         self.context.algorithms.update({name: kind(self.context) for name, kind in ALGORITHMS.items()})
         self.context.apply(np.arange(len(model.items), dtype=np.int32), list(model.catalog.entries))
@@ -98,12 +101,18 @@ class Recommender(Queries):
 
     def apply(self, batch: Batch, learn: bool = False) -> None:
         """Take in valid events as one step: no query sees a part of them. It changes no weights."""
+        if learn:
+            self.learn(batch)
         with self.lock:
             for part in _parts(batch):
-                if learn:
-                    self.learner.observe(part)
                 self._take_in(part)
-            self.model.give_back_memory()
+        self.model.give_back_memory()
+
+    def learn(self, batch: Batch) -> None:
+        """Show the learner a batch that is about to be applied."""
+        with self.lock:
+            self.learner.observe(batch)
+        self.learner.tune()
 
     def _take_in(self, batch: Batch) -> None:
         changes = self.model.apply(batch)
@@ -114,6 +123,7 @@ class Recommender(Queries):
 
     def ask(self, query: queries.Query[R]) -> R:
         answer: Any
+        self.asked_at = time.monotonic()
         if isinstance(query, queries.RecommendMany):
             answers.algorithm_of(self.context, query)
             answer = [self._one_of_many(query, user_id) for user_id in query.user_ids]

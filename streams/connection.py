@@ -4,7 +4,7 @@ Replies are bytes. No command is ever sent twice, since a write whose reply was 
 the caller knows what is safe to repeat.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import ModuleType
@@ -22,8 +22,6 @@ from streams.errors import SlopestreamError, Unavailable
 # A Cluster client stands in for these: it has the same commands, but shares no base class.
 Connection: TypeAlias = redis.Redis
 AsyncConnection: TypeAlias = redis.asyncio.Redis
-Command: TypeAlias = tuple[Any, ...]
-
 # All that a command can raise. Some of Cluster's errors are no RedisError.
 REDIS_ERRORS = (redis.RedisError, RedisClusterException)
 
@@ -63,14 +61,6 @@ async def connect_async(url: str, timeout: float = TIMEOUT) -> AsyncConnection:
             return cast(AsyncConnection, client)
         await client.aclose()
         return cast(AsyncConnection, await target.cluster(redis.asyncio).initialize())
-
-
-def send_all(connection: Connection, commands: Iterable[Command], raise_on_error: bool) -> list[Any]:
-    """The replies to several commands, in one round trip. Those to one server run in order."""
-    pipeline = connection.pipeline(transaction=False)
-    for command in commands:
-        pipeline.execute_command(*command)  # type: ignore[no-untyped-call]
-    return pipeline.execute(raise_on_error)
 
 
 def describe(url: str) -> str:

@@ -19,7 +19,7 @@ def test_sparse_events_and_short_bursts_never_wait():
     assert not any(pauses(Pacer(), 1000, seconds=0.015))
 
 
-@pytest.mark.parametrize(("rate", "longest"), [(100, 0.05), (800, 0), (50_000, 0.005)])
+@pytest.mark.parametrize(("rate", "longest"), [(100, 0.05), (800, 0), (50_000, 0.02)])
 def test_the_pause_in_a_steady_stream(rate, longest):
     assert list(pauses(Pacer(), rate, seconds=10))[-20:] == pytest.approx([longest] * 20)
 

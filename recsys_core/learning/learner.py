@@ -1,5 +1,6 @@
 """Tunes the blend and keeps the live accuracy figures, within a budget that the events themselves earn."""
 
+import threading
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -22,7 +23,7 @@ GROUP = 32  # samples for a step of the weights
 
 
 class Learner:
-    """Not thread-safe: the recommender calls it under its lock. It never changes the weights that rank."""
+    """It observes under the recommender's lock. It never changes the weights that rank."""
 
     def __init__(self, hybrid: Hybrid) -> None:
         self.version = 0  # rises whenever `state` changes
@@ -34,6 +35,7 @@ class Learner:
         self._credit = float(MOST_CREDIT)
         self._waiting: list[Sample] = []
         self._samples = 0
+        self._tuning = threading.Lock()
         self.blend = hybrid.blend
 
     def pieces(self, batch: Batch) -> Iterable[Batch]:
@@ -57,9 +59,15 @@ class Learner:
             self._credit -= 1
             if sample:
                 self._waiting.append(sample)
-        if len(self._waiting) >= GROUP:
-            self._newton.step(self._waiting)
-            self._samples, self._waiting = self._samples + len(self._waiting), []
+
+    def tune(self) -> None:
+        """Move the weights once enough samples have gathered. It reads no model, so queries need not wait."""
+        with self._tuning:
+            if len(self._waiting) < GROUP:
+                return
+            samples, self._waiting = self._waiting, []
+            self._newton.step(samples)
+            self._samples += len(samples)
             # As rounded in the state, so that a model restored from it ranks alike.
             self.blend = Blend.of(Blend(self._newton.weights).state())
             self.version += 1

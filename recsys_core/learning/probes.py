@@ -32,7 +32,7 @@ class Probes:
     def observe(self, batch: Batch) -> bool:
         """Returns whether any figure changed."""
         model = self._context.model
-        cost = 100 + model.pairs.size / 15_000 + len(model.items) / 100
+        cost = 100 + model.pairs.size / 3_000 + len(model.items) / 100
         self._credit = min(self._credit + PER_BATCH + PER_EVENT * len(batch.user), cost * len(self._names))
         event = self._first_new(batch) if self._credit >= cost else None
         while event and self._credit >= cost:

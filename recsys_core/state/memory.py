@@ -4,7 +4,6 @@ Millions of rows each grow at their own pace, which NumPy arrays cannot do insid
 is an int64 array with a line for each row, and the line's first cell is the address of the row's block.
 """
 
-import ctypes
 import weakref
 from typing import Any
 
@@ -84,12 +83,6 @@ def release_all(table: Array) -> None:
     for row in range(len(table)):
         release(table[row, ADDRESS])
         table[row, ADDRESS] = 0
-
-
-def give_back() -> None:
-    """Return freed pages to the system. glibc would keep them, and growing rows free a fifth of the heap."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
 
 
 class BlockTable:

@@ -4,9 +4,9 @@ import numpy as np
 
 from recsys_core.batch import Batch
 from recsys_core.config import Config
+from recsys_core.heap import give_back
 from recsys_core.state.audiences import Audiences
 from recsys_core.state.ledger import Changes, Ledger
-from recsys_core.state.memory import give_back
 from recsys_core.state.pairs import PairTable
 from recsys_core.state.sums import COUNT, RATED, Sums
 from recsys_core.state.trends import Trends

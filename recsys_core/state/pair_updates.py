@@ -37,7 +37,7 @@ from recsys_core.state.rows import (
 DENSE_FROM, DENSE_UNTIL = 0.7, 0.62
 
 # Cells are fetched this far ahead of their turn, so that waiting for memory overlaps with the arithmetic.
-CELLS_AHEAD, TASKS_AHEAD = 16, 8
+CELLS_AHEAD, TASKS_AHEAD, ROWS_AHEAD = 16, 8, 3
 
 Ones = tuple[int, ...]  # one for each field, in their order
 
@@ -194,9 +194,10 @@ def add_tasks(
         row, hashed, dense = row_of(table, wide(rows[index])), layouts[index, 0], layouts[index, 1]
         first, last, work = starts[index], ends[index], 0
         address, capacity, live = row[ADDRESS], row[CAPACITY], row[LIVE]
-        if index + 1 < len(rows):
-            coming = row_of(table, wide(rows[index + 1]))
-            _fetch_first(coming, tasks, starts[index + 1], ends[index + 1], entry_items)
+        later = index + ROWS_AHEAD
+        if later < len(rows):
+            _fetch_first(row_of(table, wide(rows[later])), tasks, starts[later], ends[later], entry_items)
+            prefetch(address_of(table) + rows[min(later + ROWS_AHEAD, len(rows) - 1)] * COLUMNS * 8)
         for number in range(first, last):
             work += _task(tasks, number).end - _task(tasks, number).start
 

@@ -6,6 +6,7 @@ They are plain routes, as the dispatcher validates for both transports. `openapi
 import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
+from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -14,6 +15,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Match, Route
+from starlette.types import Receive, Scope, Send
 
 from streams.api import intake, openapi
 from streams.api.dispatcher import Dispatcher, refusal_of
@@ -32,13 +35,33 @@ class _IdConvertor(PathConvertor):
 register_url_convertor("id", _IdConvertor())
 
 
+class _App(FastAPI):
+    """Its plain routes answer their own errors, so they skip the five layers of middleware."""
+
+    plain: tuple[Route, ...] = ()
+
+    def add_plain(self, verb: str, path: str, endpoint: Endpoint) -> None:
+        route = Route(path, _with_errors(endpoint), methods=[verb])
+        self.plain += (route,)
+        self.routes.append(route)  # for what is left: a wrong verb, or a slash too many
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        for route in self.plain:
+            if scope.get("method") in (route.methods or ()):
+                match, found = route.matches(scope)
+                if match is Match.FULL:
+                    response = await route.endpoint(Request({**scope, **found}, receive))
+                    return await response(scope, receive, send)  # type: ignore[no-any-return]
+        await super().__call__(scope, receive, send)
+
+
 def create_app(dispatcher: Dispatcher, live: Check, ready: Check, metrics: Callable[[], bytes]) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from a CDN.
-    app = FastAPI(openapi_url=None, exception_handlers={HTTPException: _routing_error})
+    app = _App(openapi_url=None, exception_handlers={HTTPException: _routing_error})
     list_parameters = openapi.list_parameters()
 
     def route(verb: str, path: str) -> Callable[[Endpoint], None]:
-        return lambda endpoint: app.add_route(path, _with_errors(endpoint), [verb])
+        return partial(app.add_plain, verb, path)
 
     async def answer(method: str, params: object) -> Response:
         result = dispatcher.call(method, params)

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -14,6 +15,7 @@ from streams.api import queue
 from streams.api.dispatcher import Dispatcher, refusal_of
 from streams.api.wire import Problem, Refusal, check_size, encode, parse
 from streams.connection import REDIS_ERRORS, Connection
+from streams.line import Command, Line
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +23,8 @@ MAX_REQUEST_ID_LENGTH = 200
 POLL_SECONDS = 0.25  # how long a stop can go unnoticed
 PAUSE_SECONDS = 0.05
 RENEW_SECONDS = 5
+AT_ONCE = 4  # requests that are taken in one round trip, if so many are waiting
+HOLD_SECONDS = 0.001  # a reply waits no longer for those that were taken with it to begin
 
 RequestId = str | int | None
 
@@ -41,6 +45,8 @@ class RpcServer:
         self._queue = queue.queue_key(namespace)
         self._renewed: float | None = None
         self._failing = False
+        self._line = Line(redis)
+        self._taken: deque[bytes] = deque()
         self._running: set[bytes] = set()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._serve, name="rpc", daemon=True)
@@ -67,17 +73,27 @@ class RpcServer:
                     log.warning("Redis RPC is interrupted, and will keep trying: %s", error)
                 self._failing = True
             self._stopping.wait(PAUSE_SECONDS)
+        self._line.close()
 
     def _attend(self) -> None:
         """Answers while the worker is ready. One that is loading leaves the requests to the others."""
-        reply = None
-        while self._ready() and not self._stopping.is_set():
-            self._renew_queue()
-            request = self._exchange(reply)
-            self._failing = False
-            reply = None if request is None else self.answer(request)
-        if reply:
-            self._send(reply)
+        while True:
+            replies = self._answer_taken()
+            more = not self._taken and self._ready() and not self._stopping.is_set()
+            if more:
+                self._renew_queue()
+            if more or replies:
+                self._exchange(replies, more)
+                self._failing = False
+            if not (more or self._taken):
+                return
+
+    def _answer_taken(self) -> list[Reply]:
+        replies, until = [], time.perf_counter() + HOLD_SECONDS
+        while self._taken and time.perf_counter() < until:
+            if reply := self.answer(self._taken.popleft()):
+                replies.append(reply)
+        return replies
 
     def _renew_queue(self) -> None:
         """The queue outlives its expiry only while a worker attends to it."""
@@ -90,25 +106,24 @@ class RpcServer:
         self._redis.expire(self._queue, queue.QUEUE_SECONDS)
         self._renewed = now
 
-    def _exchange(self, reply: Reply | None) -> bytes | None:
-        """Sends the last reply and waits for the next request, in one round trip."""
-        pipeline = self._redis.pipeline(transaction=False)
-        if reply:
-            self._push(pipeline, reply)
-        pipeline.brpop([self._queue], POLL_SECONDS)
-        # A reply that cannot be stored must not cost the request that came back with it.
-        popped = pipeline.execute(raise_on_error=False)[-1]
-        if isinstance(popped, Exception):
-            raise popped
-        return popped[1] if popped else None
+    def _exchange(self, replies: list[Reply], more: bool) -> None:
+        """Sends replies and, in the same round trip, waits for `more` requests."""
+        commands = [*map(self._push, replies)]
+        if more:
+            commands += [("BRPOP", self._queue, POLL_SECONDS), ("RPOP", self._queue, AT_ONCE - 1)]
+        # A reply that cannot be stored must not cost the requests that came back with it.
+        popped = self._line.send(commands)[len(replies) :]
+        for found, start in zip(popped, (1, 0), strict=False):  # BRPOP names the key first
+            if isinstance(found, Exception):
+                raise found
+            self._taken += (found or ())[start:]
 
-    def _push(self, redis: Any, reply: Reply) -> None:
-        # A Cluster pipeline routes EVAL, but has no working `eval` method.
-        redis.execute_command("EVAL", queue.REPLY, 1, queue.reply_key(self._namespace, reply.id), reply.text)
+    def _push(self, reply: Reply) -> Command:
+        return "EVAL", queue.REPLY, 1, queue.reply_key(self._namespace, reply.id), reply.text
 
     def _send(self, reply: Reply) -> None:
         with suppress(*REDIS_ERRORS):  # The caller asks again.
-            self._push(self._redis, reply)
+            self._redis.execute_command(*self._push(reply))  # type: ignore[no-untyped-call]
 
     def answer(self, text: bytes) -> Reply | None:
         """The reply to any bytes; None for a notification, and for a call that sends its own reply later."""

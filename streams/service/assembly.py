@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 
 from recsys_core.recommender import warm_up
 from streams.api import Api, check_exposure
@@ -15,6 +16,7 @@ from streams.errors import Unavailable
 from streams.publisher import Publisher
 from streams.service.ingest_child import supervised_ingest
 from streams.service.lifetime import Failure, watching_threads
+from streams.service.writer_child import ChildRounds
 from streams.settings import Settings
 from streams.store import Feed, Store
 from streams.worker import Worker
@@ -53,7 +55,7 @@ def assembled(settings: Settings, ingest: bool) -> Iterator[Service]:
         publisher = parts.enter_context(Publisher(settings, store))
         warm_up()  # here, so that no query waits for the compiler
 
-        worker = Worker(store, settings)
+        worker = Worker(store, settings, partial(ChildRounds, settings, redis_url))
         api = Api(worker, publisher, store, settings)
         worker.start()
         parts.callback(worker.stop)

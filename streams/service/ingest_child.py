@@ -1,10 +1,5 @@
-"""Ingest as a child of `serve`, so that decoding messages never competes with queries for the GIL.
+"""Ingest as a child of `serve`, so that decoding messages never competes with queries for the GIL."""
 
-The child reads its settings from a pipe, where no secret shows in `ps`, and ends when that pipe closes.
-The system closes it however the parent ends, kill -9 included.
-"""
-
-import json
 import logging
 import os
 import signal
@@ -13,11 +8,10 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-
-from pydantic import SecretStr
+from contextlib import contextmanager
 
 from streams.errors import SlopestreamError
+from streams.service.children import settings_from_parent, start_child
 from streams.service.lifetime import alongside
 from streams.settings import Settings
 
@@ -31,16 +25,12 @@ _LONGEST_PAUSE = 30.0
 @contextmanager
 def supervised_ingest(settings: Settings, redis_url: str) -> Iterator[None]:
     """Keep an ingest process running. Its refusal, such as of a password, is raised in a thread."""
-    given = settings.model_dump(mode="json", exclude_unset=True) | {"redis": redis_url}
-    given |= {name: value.get_secret_value() for name, value in settings if isinstance(value, SecretStr)}
-    level = logging.getLevelName(logger.getEffectiveLevel())
-    orders = json.dumps({"settings": given, "log_level": level}).encode() + b"\n"
 
     def supervise(stopping: threading.Event) -> None:
         pause = 0.0
         while not stopping.wait(pause):
             began = time.monotonic()
-            status = _run_child(orders, stopping)
+            status = _run_child(settings, redis_url, stopping)
             quickly = time.monotonic() - began < _LONGEST_PAUSE
             pause = min(2 * pause + 0.25, _LONGEST_PAUSE) if quickly else 0.25
             if not stopping.is_set():
@@ -50,14 +40,9 @@ def supervised_ingest(settings: Settings, redis_url: str) -> Iterator[None]:
         yield
 
 
-def _run_child(orders: bytes, stopping: threading.Event) -> int:
-    # -P keeps the working folder off the import path; a session of its own keeps Ctrl-C from it.
-    command = [sys.executable, "-P", "-m", __name__]
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0, start_new_session=True) as child:
+def _run_child(settings: Settings, redis_url: str, stopping: threading.Event) -> int:
+    with start_child(__name__, settings, redis_url) as child:
         assert child.stdin and child.stdout
-        with suppress(BrokenPipeError):
-            child.stdin.write(orders)
         while child.poll() is None and not stopping.wait(0.2):
             pass
         child.stdin.close()
@@ -77,14 +62,12 @@ def _end_with_the_parent() -> None:
 
 
 def _main() -> None:
-    from streams.cli import logs
     from streams.service import run_ingest
 
-    orders = json.loads(sys.stdin.readline())
+    settings = settings_from_parent()
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
-    logs.start(orders["log_level"])
     try:
-        run_ingest(Settings(**orders["settings"]))
+        run_ingest(settings)
     except SlopestreamError as error:
         print(error)
         sys.exit(_REFUSED)

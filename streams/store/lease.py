@@ -33,9 +33,11 @@ _RELEASE = guarded("", "return redis.call('DEL', lease)")
 class Lease:
     """One term of holding. A process that loses it starts another, with a new token."""
 
-    def __init__(self, namespace: Namespace, holder: str, seconds: float) -> None:
+    def __init__(self, namespace: Namespace, holder: str, seconds: float, term: str | None = None) -> None:
+        """With the `term` of another Lease of this holder, it is that one."""
         self.namespace = namespace
-        self._token = f"{holder} {new_token()}"
+        self.term = term or new_token()
+        self._token = f"{holder} {self.term}"
         self._milliseconds = max(1, round(seconds * 1000))
 
     def take(self) -> bool:

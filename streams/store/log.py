@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import orjson
 
+from streams.line import Line
 from streams.store.dead_letters import KEPT, DeadLetter
 from streams.store.entries import Entry
 from streams.store.errors import ChainBroken, Damaged, FedFromKafka, Full, LogFull, OffsetMismatch, reading
@@ -113,6 +114,13 @@ class Link(NamedTuple):
     bytes: int  # of all entries ever, up to this one
 
 
+class Wait(NamedTuple):
+    """How long a reader may wait for an entry, and on which connection."""
+
+    line: Line
+    seconds: float
+
+
 Record = tuple[Link, Entry]
 DAMAGED = Entry()  # stands in for an entry that cannot be read
 
@@ -156,12 +164,15 @@ class LogReader:
     at_head: bool = False
     skip_damaged: bool = False
 
-    def read(self, wait: float = 0) -> list[Record]:
-        """The next entries. At the head it waits up to so many seconds for one."""
-        last, milliseconds = entry_text(self.last.id), round(wait * 1000) * self.at_head
-        waiting = "XREAD", "COUNT", 1, "BLOCK", milliseconds, "STREAMS", self.namespace.key("log"), last
-        # To Redis, zero means for ever.
-        reply = self.namespace.run(_READ, last, _READ_BYTES, after=waiting if milliseconds else ())
+    def read(self, wait: Wait | None = None) -> list[Record]:
+        """The next entries. At the head it can wait for one."""
+        last = entry_text(self.last.id)
+        if wait and self.at_head:
+            milliseconds = max(round(wait.seconds * 1000), 1)  # to Redis, zero means for ever
+            waiting = "XREAD", "COUNT", 1, "BLOCK", milliseconds, "STREAMS", self.namespace.key("log"), last
+            reply = self.namespace.run_after(wait.line, waiting, _READ, last, _READ_BYTES)
+        else:
+            reply = self.namespace.run(_READ, last, _READ_BYTES)
         (epoch, head_token, trimmed, rebuilt), found = reply
         if epoch != self.epoch.encode():
             raise ChainBroken("Redis was emptied", lost=True)
@@ -209,7 +220,7 @@ class Backlog:
         self.events = 0
         self._most_events = most_events
 
-    def fill(self, wait: float = 0) -> None:
+    def fill(self, wait: Wait | None = None) -> None:
         while self.events < self._most_events:
             records = self.reader.read(wait)
             self.records += records

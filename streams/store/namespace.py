@@ -10,8 +10,9 @@ from typing import Any
 import orjson
 from redis import exceptions
 
-from streams.connection import REDIS_ERRORS, Command, Connection, send_all, server_info
+from streams.connection import REDIS_ERRORS, Connection, server_info
 from streams.errors import SlopestreamError, Unavailable
+from streams.line import Command, Line
 from streams.store.errors import Full, reading
 
 FORMAT = 1
@@ -78,17 +79,26 @@ class Namespace:
     def fields(self, key: str) -> dict[str, bytes]:
         return {name.decode(): value for name, value in self.call("HGETALL", key).items()}
 
-    def run(self, script: Script, *args: Any, more_keys: Sequence[str] = (), after: Command = ()) -> Any:
-        """The script's reply. It runs as soon as the blocking command `after` ends, with no trip between."""
-        keys = [self.key(name) for name in (*script.keys, *more_keys)]
-        command = "EVALSHA", script.sha, len(keys), *keys, *args
+    def run(self, script: Script, *args: Any, more_keys: Sequence[str] = ()) -> Any:
+        arguments = self._arguments(script, args, more_keys)
         try:
-            if not after:
-                return self.send(*command)
-            with _explained():
-                return send_all(self.redis, [after, command], raise_on_error=True)[-1]
+            return self.send("EVALSHA", script.sha, *arguments)
         except exceptions.NoScriptError:
-            return self.send("EVAL", script.source, len(keys), *keys, *args)
+            return self.send("EVAL", script.source, *arguments)
+
+    def run_after(self, line: Line, waiting: Command, script: Script, *args: Any) -> Any:
+        """Run a script as soon as a blocking command ends, with no trip between them."""
+        with suppress(exceptions.NoScriptError), _explained():
+            replies = line.send([waiting, ("EVALSHA", script.sha, *self._arguments(script, args, ()))])
+            for reply in replies:
+                if isinstance(reply, Exception):
+                    raise reply
+            return replies[-1]
+        return self.run(script, *args)
+
+    def _arguments(self, script: Script, args: Sequence[Any], more_keys: Sequence[str]) -> Command:
+        keys = [self.key(name) for name in (*script.keys, *more_keys)]
+        return len(keys), *keys, *args
 
     def send(self, *command: Any) -> Any:
         with _explained():

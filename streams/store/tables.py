@@ -21,8 +21,8 @@ from streams.store.manifest import Segment
 from streams.store.segments import decode_segment, fetch_segments
 
 BLOCK_WEIGHT = 2**16  # of a base, when a block is cut
-SHARE_WEIGHT = 2**12  # for each block, at which the recent segments are handed out
-RECENT_WEIGHT = 2**19  # at which they are handed out however many blocks there are
+SHARE_WEIGHT = 2**13  # for each block, at which the recent segments are handed out
+RECENT_WEIGHT = 2**20  # at which they are handed out however many blocks there are
 STACK_HEIGHT = 24
 OUTGROWN = 0.7  # the bytes of a block's changes, against its base
 

@@ -6,12 +6,14 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from recsys_core.heap import give_back
 from recsys_core.recommender import warm_up
-from recsys_core.state.memory import give_back
 from streams.errors import SlopestreamError, Unavailable
+from streams.line import Line
 from streams.pacing import Pacer
 from streams.store import Damaged, Store
 from streams.store.errors import ChainBroken
+from streams.store.log import Wait
 from streams.store.positions import Position
 from streams.worker.memory import Memory
 from streams.worker.mirror import Mirror
@@ -19,9 +21,8 @@ from streams.worker.watchdog import Watchdog
 
 logger = logging.getLogger(__name__)
 
-# A batch is whatever has arrived, so it grows with the backlog. Queries wait while it is applied.
+# A batch is whatever has arrived, so it grows with the backlog.
 FEWEST_EVENTS, MOST_EVENTS = 100, 200_000
-REST_FROM, LONGEST_REST = 20, 0.02  # once caught up, it rests after so many events for as long as they took
 IDLE_SECONDS = 0.5  # between checks of the chain
 APPLY_SECONDS, LOAD_SECONDS = 120, 3600  # beyond which it counts as a stall
 LOAD_ATTEMPTS = 3  # in a row, beyond which it counts as one too
@@ -46,6 +47,7 @@ class Follower:
         self._stopping = stopping
         self._leads = leads
         self._patience = max(2 * store.settings.lease_seconds, 4 * IDLE_SECONDS)
+        self._idle = Wait(Line(store.redis), IDLE_SECONDS)
         self._on_chain = False
         self._attempts = 0
         self._pacer, self._next_turn = Pacer(share=0.7), 0.0
@@ -56,7 +58,7 @@ class Follower:
         while not self._stopping.is_set():
             try:
                 if self._on_chain and self.mirror:
-                    self._follow(self.mirror, IDLE_SECONDS)
+                    self._follow(self.mirror, self._idle)
                 else:
                     self._load()
             except ChainBroken as broken:
@@ -71,6 +73,7 @@ class Follower:
                 self.mirror = None
                 self.watchdog.failed(error, 0)
                 self._stopping.wait(self._patience)
+        self._idle.line.close()
 
     def _lose_chain(self, broken: ChainBroken) -> None:
         self._on_chain = False
@@ -106,42 +109,35 @@ class Follower:
         # It answers only once it has all that was acknowledged before now.
         head = self._store.head()
         while mirror.progress.link.id < head and not self._memory.full and not self._stopping.is_set():
-            self._follow(mirror, 0)
-        while self._memory.full and not mirror.apply_urgent(0):
+            self._follow(mirror, None)
+        while self._memory.full and not mirror.apply_urgent(None):
             pass
         self.mirror, self.refusal, self._on_chain = mirror, None, True
         self.loads, self._attempts = self.loads + 1, 0
         self._announce(mirror)
         self._store.clear_alert("damaged")  # every segment has just been read
 
-    def _follow(self, mirror: Mirror, wait: float) -> None:
+    def _follow(self, mirror: Mirror, wait: Wait | None) -> None:
         if self._memory.full:
             mirror.apply_urgent(wait)
         else:
             backlog = mirror.backlog
             if backlog.records or not backlog.reader.at_head:
-                wait = 0
-            if (pause := min(self._next_turn - time.monotonic(), wait)) > 0:
+                wait = None
+            if wait and (pause := self._next_turn - time.monotonic()) > 0:
                 self.awaited.wait(pause)
             backlog.fill(wait)
             self.awaited.clear()
             started = time.monotonic()
             self.watchdog.expect(APPLY_SECONDS)
             events = 0 if self._memory.full else self._apply(mirror)  # it may have filled meanwhile
-            self._plan_next_turn(events, started)
+            self._next_turn = started + self._pacer.pause_after(events, started)
             if events and self._share_weights(mirror, events):
                 backlog.fill()  # so that a query that waits for these events sees the weights too
                 self._apply(mirror)
         self.watchdog.expect(self._patience)
         if mirror is self.mirror:
             self._announce(mirror)
-
-    def _plan_next_turn(self, events: int, started: float) -> None:
-        # Queries queue behind a batch. Were batches to follow each other at once, one query would get in
-        # between each two, and the queue would grow without end.
-        ended = time.monotonic()
-        rest = min(ended - started, LONGEST_REST) if events >= REST_FROM else 0
-        self._next_turn = max(started + self._pacer.pause_after(events, started), ended + rest)
 
     def _apply(self, mirror: Mirror) -> int:
         room = self._memory.room_for_events(mirror.recommender.model.config.max_history)

@@ -1,13 +1,12 @@
 """How much more a worker can take before it would be killed."""
 
-import ctypes
 import time
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-from recsys_core.state.memory import give_back
+from recsys_core.heap import give_back
 
 FULL_FROM, FULL_UNTIL = 0.8, 0.75  # shares of the limit; the rest is for queries, write-backs and loading
 UNTIDY, TIDY_SECONDS = 1.01, 5  # it gives memory back after so much growth, and no more often than this
@@ -15,8 +14,6 @@ PAIR_BYTES = 48  # for both directions of a new pair
 CGROUP = Path("/sys/fs/cgroup")
 # In each version of cgroups: the file of the limit, and the processes' own memory in memory.stat.
 _CONTAINER_FILES = (("memory.max", "anon"), ("memory/memory.limit_in_bytes", "total_rss"))
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_libc = ctypes.CDLL(None)
 
 
 class Memory:
@@ -24,12 +21,13 @@ class Memory:
         self._process = psutil.Process()
         self._setting = limit or psutil.virtual_memory().total
         self.limit = self.used = 0
+        self.writer_bytes = 0  # in a process of its own
         self.full: str | None = None  # why no more events are taken
         self.measure()
         self._tidied, self._tidied_at = self.used, time.monotonic()
 
     def measure(self) -> None:
-        self.used = self._process.memory_info().rss
+        self.used = self._process.memory_info().rss + self.writer_bytes
         # What other processes hold, Redis above all, is not ours to take.
         free = min(psutil.virtual_memory().available, _container_room())
         self.limit = min(self._setting, self.used + free)
@@ -70,11 +68,3 @@ def _container_room() -> int:
             lines = (CGROUP / name).with_name("memory.stat").read_text().splitlines()
             return limit - int(dict(map(str.split, lines))[figure])
     return 2**63
-
-
-def keep_heap_returnable() -> None:
-    """Set glibc up to give back what large jobs free."""
-    if hasattr(_libc, "malloc_trim"):
-        # NumPy asks for huge pages from this size, and in the heap they would fill its holes again.
-        _libc.mallopt(_M_MMAP_THRESHOLD, 4 * 2**20)
-        _libc.mallopt(_M_TRIM_THRESHOLD, 8 * 2**20)

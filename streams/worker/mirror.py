@@ -13,10 +13,11 @@ from recsys_core.recommender import Recommender
 from streams.errors import SlopestreamError
 from streams.store.entries import is_urgent, urgent_part
 from streams.store.erasure import without_forgotten
-from streams.store.log import Backlog, LogReader, Record
+from streams.store.log import Backlog, LogReader, Record, Wait
 from streams.store.namespace import Namespace
 from streams.store.positions import EntryId
 from streams.store.snapshot import Snapshot
+from streams.worker.slices import Slicer
 
 READ_AHEAD_EVENTS = 2_000_000
 LATEST_EVENTS = 30
@@ -37,6 +38,7 @@ class Mirror:
         finally:
             loaded.set()
             reading.join()
+        self._slicer = Slicer(self.recommender)
         self._first_state = self.recommender.learner.state()
         self._adopt()
         self.freshness: float | None = None  # seconds from append to applied, for the last batch
@@ -67,12 +69,12 @@ class Mirror:
             self._adopt()
         return sum(len(entry.batch) for entry in entries)
 
-    def apply_urgent(self, wait: float) -> bool:
+    def apply_urgent(self, wait: Wait | None) -> bool:
         """While memory is full: forget, delete and hide ahead of the backlog. True at the log's head."""
         if self._scout is None:
             self._scout, self.applied_early = replace(self.backlog.reader), set()
             self._apply_early(list(self.backlog.records))
-            wait = 0
+            wait = None
         self._apply_early(self._scout.read(wait))
         return self._scout.at_head
 
@@ -87,7 +89,9 @@ class Mirror:
             learner.load(self.progress.weights)  # carry on where the last lease holder stopped
         self._learning = learn
         for piece in learner.pieces(batch) if learn else [batch]:
-            self.recommender.apply(piece, learn=learn)
+            if learn:
+                self.recommender.learn(piece)
+            self._slicer.apply(piece)
         if len(batch) > LATEST_EVENTS:
             batch = replace(batch.take(slice(-LATEST_EVENTS, None)), catalog=batch.catalog[-LATEST_EVENTS:])
         self._latest.append(batch)

@@ -1,7 +1,7 @@
 """A worker's threads, and what the API asks of them.
 
 follower   loads the mirror and applies the log to it
-writer     while this worker holds the lease, turns the log into stored statistics
+writer     while this worker holds the lease, has the log turned into stored statistics
 heartbeat  keeps the lease, watches memory and reports
 """
 
@@ -15,8 +15,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
+from recsys_core.heap import keep_heap_returnable
 from recsys_core.queries import Query
 from recsys_core.recommender import Recommender
 from streams.errors import SlopestreamError, Unavailable
@@ -24,9 +26,10 @@ from streams.settings import Settings
 from streams.store import Store, log
 from streams.store.namespace import new_token
 from streams.store.positions import Position
+from streams.store.rounds import OwnRounds, Rounds
 from streams.worker.follower import Follower
 from streams.worker.leader import Leader
-from streams.worker.memory import Memory, keep_heap_returnable
+from streams.worker.memory import Memory
 
 logger = logging.getLogger(__name__)
 R = TypeVar("R")
@@ -37,7 +40,8 @@ SWITCH_SECONDS = 0.0001  # how long a query waits for the GIL, several times ove
 
 
 class Worker:
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(self, store: Store, settings: Settings, rounds: Callable[[], Rounds] | None = None) -> None:
+        """`rounds` makes what writes back for one term of the lease. By default a thread does."""
         self.name = f"{socket.gethostname()}:{os.getpid()}:{new_token()[:4]}"
         self.extra_figures: dict[str, Callable[[], object]] = {}  # each is added to the report
         self._store = store
@@ -45,7 +49,9 @@ class Worker:
         self._stopping = threading.Event()
         self._memory = Memory(settings.memory_limit)
         self._follower = Follower(store, self._memory, self._stopping, lambda: self._leader.leads)
-        self._leader: Leader = Leader(store, self.name, self._follower, self._memory)
+        self._leader: Leader = Leader(
+            store, self.name, self._follower, self._memory, rounds or partial(OwnRounds, store)
+        )
         self._follower.on_load = self._leader.take  # before the backlog is applied, so that it is learnt from
         self._threads = [
             threading.Thread(target=self._follower.run, name="follower", daemon=True),
