@@ -7,7 +7,6 @@ import numpy as np
 from recsys_core.arrays import Array
 from recsys_core.batch import RATING_UNIT
 from recsys_core.compiled import kernel, wide
-from recsys_core.ranking.tally import plane_address
 from recsys_core.state.layout import (
     AFTER,
     BEFORE,
@@ -21,9 +20,9 @@ from recsys_core.state.layout import (
     STEP_WEIGHTS,
     USERS,
 )
-from recsys_core.state.memory import address_of, int64s, prefetch
+from recsys_core.state.memory import address_of, int64s
 from recsys_core.state.model import Model
-from recsys_core.state.rows import DENSE, SPAN, amount, field_of, find, row_of
+from recsys_core.state.rows import DENSE, SPAN, amount, fetch, field_of, find, row_of, word_at
 from recsys_core.state.sums import COUNT, RATED, SQUARES, TOTAL
 
 COOCCURRENCE, TANIMOTO, COSINE, EUCLIDEAN, IMPUTED, PEARSON = range(6)
@@ -122,7 +121,7 @@ def read_cells(
     Meanwhile it fetches the same cells of the row that will be read next.
     """
     row, ahead, size = row_of(table, a), row_of(table, following), len(items)
-    slots, words = int64s(address_of(work)), int64s(address_of(work) + size * 8)
+    slots, words = int64s(address_of(work)), address_of(work) + size * 8
     if row[DENSE]:
         span = row[SPAN]
         for b in range(size):
@@ -134,13 +133,13 @@ def read_cells(
     for field in range(FIELDS):
         if fields >> field & 1:
             plane, bias, shift, mask, lowest, factor = field_of(row, field)
-            if plane_address(row, field) != fetched:  # side by side, the words can be unpacked many at a time
-                fetched, coming = plane_address(row, field), plane_address(ahead, field)
+            if plane[0] != fetched:  # side by side, the words can be unpacked many at a time
+                fetched, coming = plane[0], field_of(ahead, field)[0]
                 for b in range(size):
-                    prefetch(coming + slots[b] * 8)
-                    words[b] = plane[slots[b]] if slots[b] >= 0 else 0
+                    fetch(coming, slots[b])
+                    int64s(words)[b] = word_at(plane, slots[b]) if slots[b] >= 0 else 0
             for b in range(size):
-                out[field, b] = amount((words, bias, shift, mask, lowest, factor), b)
+                out[field, b] = amount(((words, False), bias, shift, mask, lowest, factor), b)
 
 
 def columns_of(sums: Array, numbers: Array, measure: int) -> Array:

@@ -7,15 +7,14 @@ import numpy as np
 from recsys_core.arrays import Array, grown
 from recsys_core.compiled import helper, kernel, wide
 from recsys_core.ranking.top import Scores
-from recsys_core.state.layout import FIELD_SIZE, FIRST_FIELD, GAP, RATERS, WORD
-from recsys_core.state.memory import ADDRESS, Pointer, int32s, int64s, prefetch
+from recsys_core.state.layout import GAP, RATERS
+from recsys_core.state.memory import ADDRESS, Pointer, int32s
 from recsys_core.state.rows import (
-    CAPACITY,
     DENSE,
-    LAYOUT,
     SPAN,
     amount,
     count,
+    fetch,
     field_of,
     item_at,
     keys_of,
@@ -53,13 +52,6 @@ def _move_out(totals: Array, weights: Array, numbers: Array, out: Array) -> None
 
 
 @helper
-def plane_address(row: Pointer, field: int) -> int:
-    """The address of the plane that holds a field."""
-    word = int64s(row[LAYOUT])[FIRST_FIELD + field * FIELD_SIZE + WORD] if row[LAYOUT] else 0
-    return int(row[ADDRESS] + word * row[CAPACITY] * 8)
-
-
-@helper
 def _vote(gap: float, n: float, rating: float, plain: bool) -> tuple[float, float]:
     total = gap + n * rating
     return (total / max(n, 1.0), min(n, 1.0)) if plain else (total, n)
@@ -79,6 +71,7 @@ def _add_rows(
 ) -> tuple[int, int]:
     """Returns how far the dense rows reach, and how many items of the others went into `numbers`."""
     span = touched = wide(0)
+    counted, summed = min(counted, GAP), min(summed, GAP)  # so the compiler knows they lie in whole words
     for index in range(len(rows)):
         row, rating = row_of(table, wide(rows[index])), ratings[index]
         counts, sums, slots = field_of(row, counted), field_of(row, summed), row[SPAN]
@@ -94,12 +87,12 @@ def _add_rows(
             continue
         # Waiting for memory takes longer than adding, so the next row is fetched meanwhile.
         following = row_of(table, wide(rows[min(index + 1, len(rows) - 1)]))
-        next_counts, next_sums = plane_address(following, counted), plane_address(following, summed)
+        next_counts, next_sums = field_of(following, counted)[0], field_of(following, summed)[0]
         span = max(span, slots)
         for start in range(0, slots, _STRIDE):
             for line in range(_STRIDE // 8):
-                prefetch(next_counts + start * 8 + line * 64)
-                prefetch(next_sums + start * 8 + line * 64)
+                fetch(next_counts, start + line * 8)
+                fetch(next_sums, start + line * 8)
             for place in range(np.uint64(start), np.uint64(min(start + _STRIDE, slots))):
                 n = float(count(counts, wide(place)))
                 total, weight = _vote(amount(sums, wide(place)), n, rating, plain)

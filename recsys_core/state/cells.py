@@ -26,6 +26,7 @@ from recsys_core.state.rows import (
     LIVE,
     SPAN,
     USED,
+    add_to,
     claim,
     count,
     field_of,
@@ -168,7 +169,7 @@ def _write_cells(table: Array, rows: Array, others: Array, sums: Array) -> None:
             one, packed = int64s(row[LAYOUT] + (ONES + word * FIELDS) * 8), 0
             for field in range(FIELDS):
                 packed += one[field] * sums[field, cell]
-            plane_of(row, word)[slot] += packed
+            add_to(plane_of(row, word), slot, packed)
 
 
 def load_cells(model: Model, blocks: Iterable[Cells]) -> None:

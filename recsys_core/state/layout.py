@@ -1,8 +1,9 @@
 """How a pair's nine sums are packed into 64-bit words.
 
 A row's own counts bound its sums, so each row gives every sum just the bits that it can need: most cells
-take two words, and one where there are no ratings. Packing is linear, so one addition updates all the
-sums in a word. A sum may spill into its neighbour halfway through a batch; the word is right at the end.
+take two words, one and a half in a row with few users, and one where there are no ratings. Packing is linear,
+so one addition updates all the sums in a word. A sum may spill into its neighbour halfway through a batch;
+the word is right at the end.
 """
 
 import math
@@ -34,8 +35,8 @@ STEPS = len(STEP_WEIGHTS) - 1
 
 # A layout is an int64 array: a header, six numbers for each field, then for each word what one of
 # each field adds to it.
-WORDS, KEY_BITS = 0, 1
-FIRST_FIELD, FIELD_SIZE = 2, 6
+WORDS, KEY_BITS, HALF_WORD = range(3)  # the last names the word that has only 32 bits, or is -1
+FIRST_FIELD, FIELD_SIZE = 3, 6
 WORD, SHIFT, MASK, LOWEST, BIAS, FACTOR = range(FIELD_SIZE)
 ONES = FIRST_FIELD + FIELDS * FIELD_SIZE
 
@@ -108,9 +109,17 @@ def _places(ranges: list[tuple[int, int]], key_bits: int, signed: bool) -> list[
     return places
 
 
+def _half_word(places: list[Place]) -> int:
+    """Words are updated in twos, and only the second of two may be short. Nor may it slow a frequent read."""
+    last = max(place.word for place in places)
+    short = all(place.shift + place.bits <= 32 for place in places if place.word == last)
+    return last if short and last % 2 and all(place.word != last for place in places[: GAP + 1]) else -1
+
+
 def _shape(places: list[Place]) -> list[int]:
     """What a layout costs: its words, and those that the most frequent queries read."""
-    return [max(place.word for place in places), *(place.word for place in places[: GAP + 1])]
+    last = max(place.word for place in places)
+    return [last, _half_word(places), *(place.word for place in places[: GAP + 1])]
 
 
 @cache
@@ -127,7 +136,7 @@ def make_layout(bounds: Bounds, user_bits: int, rater_bits: int, key_bits: int, 
     if not places:
         raise OverflowError("an item has too many ratings for sums of this size and precision")
     words = 1 + max(place.word for place in places)
-    numbers = [words, key_bits]
+    numbers = [words, key_bits, _half_word(places)]
     for (word, shift, bits, low), power in zip(places, POWERS, strict=True):
         # With the bias added no field is negative, so none borrows from the next.
         bias = sum(-other.low << other.shift for other in places if other.word == word)

@@ -11,6 +11,7 @@ from recsys_core.state.layout import (
     AFTER,
     BEFORE,
     FIELDS,
+    HALF_WORD,
     KEY_BITS,
     ONES,
     STEP_WEIGHTS,
@@ -26,9 +27,13 @@ from recsys_core.state.rows import (
     LIVE,
     SPAN,
     USED,
+    Plane,
+    add_to,
     claim,
+    fetch,
     home_of,
     keys_of,
+    plane_of,
     rebuild,
     row_of,
 )
@@ -48,16 +53,15 @@ def _task(tasks: Array, number: int) -> Any:
 
 
 @helper
-def _fetch(planes: tuple[int, int], slot: int) -> None:
-    prefetch(planes[0] + slot * 8)
-    prefetch(planes[1] + slot * 8)
+def _fetch(planes: tuple[Plane, Plane], slot: int) -> None:
+    fetch(planes[0], slot)
+    fetch(planes[1], slot)
 
 
 @helper
-def _two_planes(row: Pointer, word: int) -> tuple[int, int]:
-    """The addresses of a word's plane and the next, or the same twice."""
-    address, size = row[ADDRESS], row[CAPACITY] * 8
-    return address + word * size, address + min(word + 1, int64s(row[LAYOUT])[WORDS] - 1) * size
+def _two_planes(row: Pointer, word: int) -> tuple[Plane, Plane]:
+    """An even word's plane, which is never short, and the next; or the same twice."""
+    return (plane_of(row, word)[0], False), plane_of(row, min(word + 1, int64s(row[LAYOUT])[WORDS] - 1))
 
 
 @helper
@@ -120,14 +124,22 @@ def _add(plane: Pointer, slot: int, amount: int, sums: int) -> int:
 
 @helper
 def _add_to_words(
-    row: Pointer, word: int, tasks: Array, first: int, last: int, slots: Pointer, values: Pointer
+    row: Pointer,
+    word: int,
+    half: np.bool_,
+    tasks: Array,
+    span: tuple[int, int],
+    slots: Pointer,
+    values: Pointer,
 ) -> int:
-    """Update this word and the next. Returns the growth in cells where the first is not zero.
+    """Update this word and the next, which may be a `half`. Returns the growth in cells where the first is not zero.
 
     A dense row's `slots` are the entries' items.
     """
-    ones, next_ones, planes = _ones(row, word), _ones(row, word + 1), _two_planes(row, word)
-    plane, next_plane = int64s(planes[0]), int64s(planes[1])
+    ones, next_ones, (first, last) = _ones(row, word), _ones(row, word + 1), span
+    whole, (next_address, _) = _two_planes(row, word)
+    plane, next_plane = int64s(whole[0]), (next_address, bool(half))
+    planes = whole, next_plane
     sums, dense = -1 << int64s(row[LAYOUT])[KEY_BITS], row[DENSE]
     live = listed = 0
     for number in range(first, last):
@@ -145,14 +157,14 @@ def _add_to_words(
             for index in range(length):
                 slot, step = slots[at + index], STEP_WEIGHTS[abs(task.step + index)]
                 live += _add(plane, wide(slot), weight * step, sums)
-                next_plane[slot] += next_weight * step
+                add_to(next_plane, wide(slot), next_weight * step)
         else:
             for index in range(length):
                 if index + CELLS_AHEAD < length:
                     _fetch(planes, wide(slots[at + index + CELLS_AHEAD]))
                 slot, b = slots[at + index], wide(values[start + index])
                 live += _add(plane, wide(slot), _packed(ones, a, b, sign), sums)
-                next_plane[slot] += _packed(next_ones, a, b, sign)
+                add_to(next_plane, wide(slot), _packed(next_ones, a, b, sign))
     return live
 
 
@@ -216,7 +228,11 @@ def add_tasks(
 
         # The first word holds USERS, so it is zero just when the cell is.
         for word in range(0, int64s(layout)[WORDS], 2):
-            grown = _add_to_words(row, word, tasks, first, last, slots, entry_values)
+            # Two calls, so that each is compiled without the test in its loops.
+            if word + 1 == int64s(layout)[HALF_WORD]:
+                grown = _add_to_words(row, word, np.True_, tasks, (first, last), slots, entry_values)
+            else:
+                grown = _add_to_words(row, word, np.False_, tasks, (first, last), slots, entry_values)
             row[LIVE] += grown if word == 0 else 0
         if lasting:
             _fit(row, hashed, dense, was_dense, n_items)

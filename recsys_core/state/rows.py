@@ -22,6 +22,8 @@ from recsys_core.state.layout import (
     FIELD_SIZE,
     FIELDS,
     FIRST_FIELD,
+    GAP,
+    HALF_WORD,
     KEY_BITS,
     LOWEST,
     MASK,
@@ -29,7 +31,7 @@ from recsys_core.state.layout import (
     WORD,
     WORDS,
 )
-from recsys_core.state.memory import ADDRESS, Pointer, allocate, int32s, int64s, line_of, release
+from recsys_core.state.memory import ADDRESS, Pointer, allocate, int32s, int64s, line_of, prefetch, release
 
 # A row's line in the table. SPAN slots are worth reading, USED are taken, and LIVE have users.
 LAYOUT, DENSE, CAPACITY, SPAN, USED, LIVE = range(1, 7)
@@ -37,29 +39,53 @@ COLUMNS = 8
 
 FRESH_LOAD, FULL_LOAD = 0.72, 0.88  # of a hashed row
 
-Field = tuple[Pointer, int, int, int, int, int]
+Plane = tuple[int, bool]  # its address, and whether its words have only 32 bits
+Field = tuple[Plane, int, int, int, int, int]
 Keys = tuple[Pointer, int]
 row_of = line_of
 
 
 @helper
-def plane_of(row: Pointer, word: int) -> Pointer:
-    return int64s(row[ADDRESS] + word * row[CAPACITY] * 8)
+def plane_of(row: Pointer, word: int) -> Plane:
+    return row[ADDRESS] + word * row[CAPACITY] * 8, word == int64s(row[LAYOUT])[HALF_WORD]
+
+
+@helper
+def word_at(plane: Plane, slot: int) -> int:
+    address, half = plane
+    return wide(int32s(address)[slot]) if half else wide(int64s(address)[slot])
+
+
+@helper
+def add_to(plane: Plane, slot: int, amount: int) -> None:
+    address, half = plane
+    if half:
+        int32s(address)[slot] += amount
+    else:
+        int64s(address)[slot] += amount
+
+
+@helper
+def fetch(plane: Plane, slot: int) -> None:
+    address, half = plane
+    prefetch(address + (slot << 3 - half))
 
 
 @helper
 def field_of(row: Pointer, field: int) -> Field:
     if row[LAYOUT] == 0:  # an empty row has no slots to read
-        return int64s(0), 0, 0, 0, 0, 0
+        return (0, False), 0, 0, 0, 0, 0
     spec = int64s(row[LAYOUT] + (FIRST_FIELD + field * FIELD_SIZE) * 8)
-    return plane_of(row, spec[WORD]), spec[BIAS], spec[SHIFT], spec[MASK], spec[LOWEST], spec[FACTOR]
+    address, half = plane_of(row, spec[WORD])
+    plane = address, half and field > GAP  # said so that the compiler drops the test where it can
+    return plane, spec[BIAS], spec[SHIFT], spec[MASK], spec[LOWEST], spec[FACTOR]
 
 
 @helper
 def count(field: Field, slot: int) -> int:
     """USERS, AFTER, BEFORE or RATERS; of the other fields, the sum in the row's own rating unit."""
     plane, bias, shift, mask, lowest, _ = field
-    number: int = (wide(np.uint64(plane[slot] + bias) >> np.uint64(shift)) & mask) + lowest
+    number: int = (wide(np.uint64(word_at(plane, slot) + bias) >> np.uint64(shift)) & mask) + lowest
     return number
 
 
@@ -117,9 +143,9 @@ def claim(row: Pointer, keys: Keys, item: int) -> int:
 @helper
 def holds_anything(row: Pointer, slot: int) -> bool:
     layout = int64s(row[LAYOUT])
-    bits = plane_of(row, wide(0))[slot] >> layout[KEY_BITS]
+    bits = int64s(row[ADDRESS])[slot] >> layout[KEY_BITS]
     for word in range(1, layout[WORDS]):
-        bits |= plane_of(row, word)[slot]
+        bits |= word_at(plane_of(row, word), slot)
     return bool(bits != 0)
 
 
@@ -134,7 +160,7 @@ def rebuild(row: Pointer, layout: int, cells: int, n_items: int) -> None:
     # A row that the catalogue outgrew gets slack, and unevenly, so that they are not all outgrown at once.
     slack = 2 + (n_items * (2 + cells % 5) // 256 if old[DENSE] and old[CAPACITY] < n_items else 0)
     capacity = n_items + slack if dense else int(cells / FRESH_LOAD) + 3
-    row[ADDRESS] = allocate(int64s(layout)[WORDS] * capacity * 8)
+    row[ADDRESS] = allocate(capacity * (int64s(layout)[WORDS] * 8 - (int64s(layout)[HALF_WORD] >= 0) * 4))
     row[LAYOUT], row[DENSE], row[CAPACITY] = layout, dense, capacity
     row[SPAN], row[USED] = n_items if dense else capacity, 0
 
@@ -148,18 +174,15 @@ def rebuild(row: Pointer, layout: int, cells: int, n_items: int) -> None:
     if layout == old[LAYOUT]:
         for word in range(int64s(layout)[WORDS]):
             source, target = plane_of(old, word), plane_of(row, word)
+            sums = -1 if word else ~keys[1]  # the keys are in place
             for move in range(moved):
-                target[moves[2 * move + 1]] = source[moves[2 * move]]
+                add_to(target, wide(moves[2 * move + 1]), word_at(source, wide(moves[2 * move])) & sums)
     elif moved:
         for field in range(FIELDS):
             was = field_of(old, field)
             target, _, shift, mask, _, factor = field_of(row, field)
             scale = was[5] // factor << shift
             for move in range(moved if mask else 0):
-                target[moves[2 * move + 1]] += count(was, wide(moves[2 * move])) * scale
+                add_to(target, wide(moves[2 * move + 1]), count(was, wide(moves[2 * move])) * scale)
     release(old[ADDRESS])
     release(spare)
-
-
-#
-#
