@@ -1,12 +1,14 @@
 """Valid events in columns: the form in which they travel and are applied."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, count
 
 import numpy as np
 
 from recsys_core.arrays import Array
-from recsys_core.events import Delete, Event, ForgetUser, Interaction, Item, Rating
+from recsys_core.events import Delete, Event, ForgetUser, Interaction, Item, Rating, item_fields, trusted_item
 from recsys_core.fields import stamp
 
 RATING_UNIT = 1000  # ratings are kept in thousandths
@@ -45,7 +47,7 @@ class Batch:
             moment = stamp() if event.timestamp is None else event.timestamp
             if event.type == "item":
                 dated = event.timestamp is not None
-                catalog.append(event if dated else event.model_copy(update={"timestamp": moment}))
+                catalog.append(event if dated else trusted_item(item_fields(event) | {"timestamp": moment}))
                 continue
             user.append(users.setdefault(event.user_id, len(users)))
             item.append(-1 if event.type == "forget_user" else items.setdefault(event.item_id, len(items)))
@@ -94,19 +96,27 @@ class Batch:
                 yield Interaction(**fields) if value == INTERACTION else Delete(**fields)
 
 
+def numbering() -> defaultdict[str, int]:
+    """Gives each text that is looked up the next number."""
+    return defaultdict(count().__next__)
+
+
 def _shared_ids(parts: list[tuple[list[str], Array]]) -> tuple[list[str], Array]:
-    known: dict[str, int] = {}
-    columns = []
+    known, columns = numbering(), []
     for ids, column in parts:
         # The extra last entry maps -1 to itself.
-        renumber = np.array([*(known.setdefault(text, len(known)) for text in ids), -1], np.int32)
-        columns.append(renumber[column])
+        renumber = np.fromiter(chain(map(known.__getitem__, ids), [-1]), np.int32, len(ids) + 1)
+        columns.append(renumber.take(column))
     return list(known), np.concatenate(columns)
 
 
 def _used_ids(ids: list[str], column: Array) -> tuple[list[str], Array]:
-    renumber = np.full(len(ids) + 1, -1, np.int32)
-    renumber[column] = 0
-    used = np.flatnonzero(renumber[:-1] == 0)
+    renumber = np.empty(len(ids) + 1, np.int32)
+    if len(column) < len(ids) // 64:  # a few rows must not pay for all the ids
+        used = np.unique(column[column >= 0])
+    else:
+        named = np.zeros(len(renumber), np.bool_)
+        named[column] = True
+        used = named[:-1].nonzero()[0]
     renumber[used], renumber[-1] = np.arange(len(used)), -1
-    return [ids[number] for number in used.tolist()], renumber[column]
+    return [*map(ids.__getitem__, used.tolist())], renumber.take(column)

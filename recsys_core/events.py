@@ -69,6 +69,22 @@ class Item(BaseModel):
     timestamp: Timestamp = None
 
 
+_BLANK_ITEM = Item(item_id="blank").__getstate__()
+
+
+def trusted_item(fields: Mapping[str, Any]) -> Item:
+    """An Item of fields that are known to be valid. `model_construct` takes several times as long."""
+    item = Item.__new__(Item)
+    values = {**_BLANK_ITEM["__dict__"], **fields}
+    item.__setstate__({**_BLANK_ITEM, "__dict__": values, "__pydantic_fields_set__": set(fields)})
+    return item
+
+
+def item_fields(item: Item) -> dict[str, Any]:
+    """The reverse: the fields that are set."""
+    return {name: value for name, value in vars(item).items() if value is not None and name != "type"}
+
+
 def _type_of(event: Any) -> str | None:
     if type(event) is dict:
         return str(event.get("type", "rating"))

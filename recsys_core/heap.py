@@ -1,6 +1,7 @@
-"""Getting glibc to return freed memory. Other C libraries do so by themselves."""
+"""The heap of a process that holds a model. glibc has to be told to return freed memory."""
 
 import ctypes
+import gc
 
 from numpy._core.multiarray import _set_madvise_hugepage  # type: ignore[attr-defined]
 
@@ -15,8 +16,9 @@ def give_back() -> None:
         _libc.malloc_trim(0)
 
 
-def keep_heap_returnable() -> None:
-    """Set the process up to give back what large jobs free."""
+def set_up_heap() -> None:
+    """For a process of our own. It then gives back what large jobs free."""
+    gc.set_threshold(50_000)  # or a large catalogue is walked over and over while it loads
     # Huge pages for an array that lay in the heap would go on filling that stretch's holes.
     _set_madvise_hugepage(False)
     if _is_glibc:

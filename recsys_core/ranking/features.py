@@ -26,18 +26,19 @@ _EMPHASIS = {CATEGORY: 2, TAG: 2, WORD: 1}
 _STEPS = 4  # of the logarithms, to a doubling
 _PREFIX = 2  # letters; a shorter text finds only whole words
 _POWERS = np.arange(3)
+_WORD = re.compile(r"\w+")
 
 
 def words_of(text: str) -> list[str]:
-    return re.findall(r"\w+", text.casefold())
+    return _WORD.findall(text.casefold())
 
 
-def _names_of(entry: CatalogEntry) -> set[str]:
-    return {
-        *(CATEGORY + category.casefold() for category in entry.categories),
-        *(TAG + tag.casefold() for tag in entry.tags),
-        *(WORD + word for word in words_of(entry.title or "")),
-    }
+def _names_of(entry: CatalogEntry) -> list[str]:
+    names = [WORD + word for word in words_of(entry.title or "")]
+    for kind, labels in ((CATEGORY, entry.categories), (TAG, entry.tags)):
+        for label in labels:
+            names.append(kind + label.casefold())
+    return names
 
 
 def _level(count: int) -> int:
@@ -169,7 +170,7 @@ class Features:
         level, before = _level(len(members)), self.levels[term]
         if level != before and stayed:
             change = self.emphasis[term] ** 2 * (level**_POWERS - before**_POWERS)
-            self.moments[np.array(members[:stayed])] += change
+            self.moments[np.frombuffer(members[:stayed], np.int32)] += change
         self.levels[term] = level
 
     def _measure(self, items: list[int]) -> None:

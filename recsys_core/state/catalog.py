@@ -19,14 +19,12 @@ class CatalogEntry:
     hidden: bool = False
     times: dict[str, float] = field(default_factory=dict)  # when each field was set
 
-    def events(self, item_id: str) -> list[Item]:
-        """The fewest events that make this entry again."""
-        by_time: dict[float, dict[str, Any]] = {}
+    def fields(self, item_id: str) -> list[dict[str, Any]]:
+        """Of the fewest events that make this entry again."""
+        by_time: dict[float, dict[str, Any]] = {} if self.times else {0.0: {}}
         for name, time in self.times.items():
             by_time.setdefault(time, {})[name] = getattr(self, name)
-        return [
-            Item(item_id=item_id, timestamp=time, **fields) for time, fields in (by_time or {0: {}}).items()
-        ]
+        return [{"item_id": item_id, **named, "timestamp": time} for time, named in by_time.items()]
 
 
 class Catalog:
@@ -45,13 +43,12 @@ class Catalog:
 
     def merge(self, item: int, event: Item) -> None:
         """Each field merges by itself: the newest time wins, and on a tie the later arrival."""
-        entry = self.entries.setdefault(item, CatalogEntry())
+        entry = self.entries.get(item) or self.entries.setdefault(item, CatalogEntry())
         time = event.timestamp or 0.0
         for name in _FIELDS:
             value = getattr(event, name)
             if value is not None and time >= entry.times.get(name, 0.0):
-                setattr(
-                    entry, name, value.copy() if isinstance(value, list) else value
-                )  # the caller may reuse it
+                # A list is copied, since the caller may reuse it.
+                setattr(entry, name, value.copy() if isinstance(value, list) else value)
                 entry.times[name] = time
         self.known[item], self.hidden[item] = True, entry.hidden

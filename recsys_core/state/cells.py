@@ -16,11 +16,12 @@ from recsys_core.state.layout import (
     WORDS,
     mirror,
 )
-from recsys_core.state.memory import int64s
+from recsys_core.state.memory import address_of, int64s, prefetch
 from recsys_core.state.model import Model
-from recsys_core.state.pair_updates import DENSE_FROM
+from recsys_core.state.pair_updates import CELLS_AHEAD, DENSE_FROM, fetch_cell
 from recsys_core.state.pairs import PairTable
 from recsys_core.state.rows import (
+    COLUMNS,
     DENSE,
     LAYOUT,
     LIVE,
@@ -163,6 +164,10 @@ def _make_rows(table: Array, layouts: Array, degrees: Array) -> None:
 @long_kernel
 def _write_cells(table: Array, rows: Array, others: Array, sums: Array) -> None:
     for cell in range(len(rows)):
+        # In the mirrored half each cell is in another row: first its line is fetched, and then the cell.
+        near, far = min(cell + CELLS_AHEAD, len(rows) - 1), min(cell + 2 * CELLS_AHEAD, len(rows) - 1)
+        prefetch(address_of(table) + wide(rows[far]) * COLUMNS * 8)
+        fetch_cell(row_of(table, wide(rows[near])), wide(others[near]))
         row, other = row_of(table, wide(rows[cell])), wide(others[cell])
         slot = other if row[DENSE] else claim(row, keys_of(row), other)
         for word in range(int64s(row[LAYOUT])[WORDS]):

@@ -1,5 +1,6 @@
 """Users' ids, and the array positions that stand for them."""
 
+from itertools import repeat
 from zlib import crc32
 
 import numpy as np
@@ -20,13 +21,18 @@ class Ids:
         """How many numbers have been handed out, free ones included."""
         return len(self.texts)
 
+    def find(self, ids: list[str]) -> Array:
+        """Their numbers, or -1."""
+        return np.fromiter(map(self.numbers.get, ids, repeat(-1)), np.int32, len(ids))
+
     def add(self, ids: list[str]) -> Array:
         """The numbers of distinct ids, new or known."""
-        find = self.numbers.get
-        numbers = np.array([find(text, -1) for text in ids], np.int32)
+        if ids is self.texts:
+            return np.arange(len(ids), dtype=np.int32)
+        numbers = self.find(ids)
         unknown = (numbers < 0).nonzero()[0]
         if len(unknown):
-            numbers[unknown] = self._register([ids[position] for position in unknown.tolist()])
+            numbers[unknown] = self._register([*map(ids.__getitem__, unknown.tolist())])
         return numbers
 
     def remove(self, number: int) -> None:

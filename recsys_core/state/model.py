@@ -6,6 +6,7 @@ from recsys_core.batch import Batch
 from recsys_core.config import Config
 from recsys_core.heap import give_back
 from recsys_core.state.audiences import Audiences
+from recsys_core.state.histories import ENTRIES
 from recsys_core.state.ledger import Changes, Ledger
 from recsys_core.state.pairs import PairTable
 from recsys_core.state.sums import COUNT, RATED, Sums
@@ -40,6 +41,16 @@ class Model(Ledger):
         most = np.maximum(before, self.sums.item_windows.take(rows, axis=0))
         self.pairs.add(changes.pairs, slice(None), rows, most[:, COUNT], most[:, RATED])
         return changes
+
+    def most_new_pairs(self, batch: Batch) -> int:
+        """A bound on the unordered pairs that a batch adds: each event may pair with its user's window."""
+        users = self.users.find(batch.users)
+        events = np.bincount(batch.user, minlength=len(users))
+        lengths = events.copy()
+        lengths[users >= 0] += self.histories.table[users[users >= 0], ENTRIES]
+        n_items = len(self.items) + int((self.items.find(batch.items) < 0).sum())
+        unpaired = (n_items**2 - self.pairs.size) // 2
+        return min(int(events @ np.minimum(lengths, self.config.max_history)), unpaired)
 
     def give_back_memory(self) -> None:
         """Call it between batches. It acts only once many rows have moved."""

@@ -65,16 +65,20 @@ def _two_planes(row: Pointer, word: int) -> tuple[Plane, Plane]:
 
 
 @helper
+def fetch_cell(row: Pointer, item: int) -> None:
+    """Of a row that has a block."""
+    _fetch(_two_planes(row, wide(0)), item if row[DENSE] else home_of(item, row[CAPACITY]))
+
+
+@helper
 def _fetch_first(row: Pointer, tasks: Array, first: int, last: int, items: Pointer) -> None:
     """Ask for the cells with which the work on a row begins."""
     if row[ADDRESS] == 0:
         return
-    planes = _two_planes(row, wide(0))
     for number in range(first, min(last, first + TASKS_AHEAD)):
         task = _task(tasks, number)
         for entry in range(task.start, min(task.end, task.start + CELLS_AHEAD)):
-            item = wide(items[entry])
-            _fetch(planes, item if row[DENSE] else home_of(item, row[CAPACITY]))
+            fetch_cell(row, wide(items[entry]))
 
 
 @helper
@@ -132,9 +136,9 @@ def _add_to_words(
     slots: Pointer,
     values: Pointer,
 ) -> int:
-    """Update this word and the next, which may be a `half`. Returns the growth in cells where the first is not zero.
+    """Update this word and the next, which may be a `half`.
 
-    A dense row's `slots` are the entries' items.
+    Returns the growth in cells where the first is not zero. A dense row's `slots` are the entries' items.
     """
     ones, next_ones, (first, last) = _ones(row, word), _ones(row, word + 1), span
     whole, (next_address, _) = _two_planes(row, word)

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from recsys_core.arrays import Array, offsets_of
-from recsys_core.batch import DELETE, INTERACTION, RATING_UNIT, Batch
-from recsys_core.events import Item
+from recsys_core.batch import DELETE, INTERACTION, RATING_UNIT, Batch, numbering
+from recsys_core.events import Item, trusted_item
 from recsys_core.limits import MAX_RATING
 from recsys_core.state.clock import Clock
 from recsys_core.state.histories import FACTS
@@ -76,8 +76,8 @@ def whole_histories(ledger: Ledger, user_ids: Iterable[str] | None = None) -> Ta
 
 def join_tails(parts: Sequence[Tails], whole: bool = True) -> Tails:
     """One or more sets of tails, oldest first, as one. If they are all there is (`whole`), empty users go."""
-    numbers: dict[str, int] = {}
-    users = [np.array([numbers.setdefault(u, len(numbers)) for u in part.user_ids], int) for part in parts]
+    numbers = numbering()
+    users = [np.fromiter(map(numbers.__getitem__, part.user_ids), int) for part in parts]
     # From the newest back: a tail survives up to the lowest `keep` that came after it.
     lowest = np.full(len(numbers), np.iinfo(np.int64).max)
     surviving = []
@@ -99,9 +99,8 @@ def join_tails(parts: Sequence[Tails], whole: bool = True) -> Tails:
 
 def catalog_events(ledger: Ledger, items: Iterable[int]) -> list[Item]:
     """Events that make these items' catalogue entries again. They may be replayed over older ones."""
-    return [
-        event for item in items for event in ledger.catalog.entries[item].events(ledger.items.texts[item])
-    ]
+    entries, texts = ledger.catalog.entries, ledger.items.texts
+    return [trusted_item(fields) for item in items for fields in entries[item].fields(texts[item])]
 
 
 def restore(
@@ -119,5 +118,5 @@ def restore(
     ledger.clock = Clock(clock)
     ledger.apply(Batch.of(catalog), pairs=False)
     for tails in histories:
-        ledger.apply(tails.batch(item_ids).take(slice(None)), pairs=False)
+        ledger.apply(tails.batch(ledger.items.texts), pairs=False)
     ledger.forgotten = dict(forgotten)

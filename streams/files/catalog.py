@@ -10,7 +10,7 @@ import numpy as np
 
 from recsys_core.batch import Batch
 from recsys_core.errors import InvalidEvent
-from recsys_core.events import Item, parse_event
+from recsys_core.events import Item, item_fields, parse_event, trusted_item
 from recsys_core.limits import MAX_LABELS
 from streams.files.cells import Ids, present
 from streams.files.options import FileOptions
@@ -41,9 +41,10 @@ class Entries:
         for field, labels in joined.items():
             if len(labels) > MAX_LABELS:
                 raise InvalidEvent(f"{field}: with its earlier rows, the item has more than {MAX_LABELS}")
-        self._labels |= {(row.item_id, field): labels for field, labels in joined.items()}
-        earlier = self._new.get(row.item_id, row)
-        self._new[row.item_id] = earlier.model_copy(update=row.model_dump(exclude_none=True) | joined)
+        for field, labels in joined.items():
+            self._labels[row.item_id, field] = labels
+        earlier = item_fields(self._new[row.item_id]) if row.item_id in self._new else {}
+        self._new[row.item_id] = trusted_item(earlier | item_fields(row) | joined)
 
     def take(self) -> Iterable[Item]:
         """An event for each item that had a row since the last call."""

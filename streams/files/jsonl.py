@@ -18,6 +18,7 @@ from streams.files.options import FileOptions
 from streams.files.rows import Rows, Sieve, Tally
 from streams.files.times import Times
 from streams.files.where import Where
+from streams.quick import FIELDS, UNREADABLE, Reader, quick_reader
 
 Record = dict[str, Any]
 
@@ -27,12 +28,17 @@ class JsonLines:
         self._catalog, self._options, self._scale, self._tally = catalog, options, scale, tally
         self._entries = Entries()
         self._renames = functools.lru_cache(1024)(self._find_renames)
+        self._readers = functools.lru_cache(16)(self._find_reader)
         self.mapping: dict[str, str] = {}  # the name under which each field was first found
 
     def batches(self, blocks: Iterable[str]) -> Iterator[Batch]:
         start = 1
         for block in blocks:
             texts = block[:-1].split("\n")
+            if start > 1 and (events := self._alike(texts)):
+                start += len(texts)
+                yield Batch.of(events)
+                continue
             records = dict(self._records(texts, start))
             if self._options.where and records:
                 records = self._matching(records)
@@ -41,6 +47,32 @@ class JsonLines:
                 refuse_counts(np.array([r for r in ratings if type(r) in (int, float)], float), "the rating")
             start += len(texts)
             yield Batch.of(self._events(records))
+
+    def _alike(self, texts: list[str]) -> list[Event]:
+        """The events of lines that are all valid and have the same keys, by the quick route. Else none."""
+        if self._catalog or self._options.where:
+            return []
+        try:
+            first = from_json(texts[0])
+            read = self._readers(tuple(first)) if type(first) is dict else None
+            rows = [*map(read, texts)] if read else []
+        except UNREADABLE:
+            return []
+        for row in rows:
+            if row.timestamp is None:
+                row.timestamp = UNDATED
+            if self._options.implicit and row.type == "rating":
+                row.type = "interaction"
+        return rows
+
+    def _find_reader(self, keys: tuple[str, ...]) -> Reader | None:
+        if len(set(map(columns.simplified, keys))) < len(keys):  # then their order matters
+            return None
+        renames = self._renames(keys, False)
+        names = {field: field for field in FIELDS if field in keys} | renames
+        if "rating" in names:  # it wins, and may be the very same key
+            names.pop("preference", None)
+        return quick_reader(names, "interaction" if self._options.implicit else "rating", self._scale, keys)
 
     def _records(self, texts: list[str], start: int) -> Iterator[tuple[int, Record]]:
         for line, text in enumerate(texts, start):

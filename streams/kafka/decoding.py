@@ -1,22 +1,21 @@
 """From messages to events. Whatever a message holds, the outcome is events, nothing, or a reason."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import Annotated, Any, Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import msgspec
 
 from recsys_core.errors import InvalidEvent
 from recsys_core.events import Event, Scale, parse_event
 from recsys_core.fields import to_seconds
-from recsys_core.limits import MAX_EVENT_BYTES, MAX_ID_LENGTH, MAX_RATING
+from recsys_core.limits import MAX_EVENT_BYTES
 from streams.kafka.mapping import Mapping
 from streams.kafka.topics import topic_names
+from streams.quick import FIELDS, UNREADABLE, Reader, quick_reader
 from streams.settings import Settings
 
 MAX_MAPPED_EVENTS = 100_000  # from one message, whose lists multiply
-
-_UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
 
 
 class Record(Protocol):
@@ -50,14 +49,11 @@ class Decoder:
             if quick and value and len(value) <= MAX_EVENT_BYTES:
                 try:
                     row = quick(value)
-                    row.timestamp = _time_of(record) if row.timestamp is None else to_seconds(row.timestamp)
-                    if row.rating is None:
-                        row.rating = row.preference
-                    if row.rating is not None or row.type != "rating":
-                        row.user_id, row.item_id = str(row.user_id), str(row.item_id)
-                        add(row)
-                        continue
-                except _UNREADABLE:
+                    if row.timestamp is None:
+                        row.timestamp = _time_of(record)
+                    add(row)
+                    continue
+                except UNREADABLE:
                     pass
             found, reason = self.decode_in_full(record)
             events += found
@@ -93,7 +89,7 @@ class Decoder:
             return [value]
         try:
             message = msgspec.json.decode(value)  # unlike orjson, it keeps a long integer id exact
-        except _UNREADABLE:
+        except UNREADABLE:
             raise InvalidEvent("the message is not valid JSON") from None
         mapped = (candidate for mapping in self._mappings for candidate in mapping.apply(message))
         candidates = list(islice(mapped, MAX_MAPPED_EVENTS + 1))
@@ -120,34 +116,7 @@ def _time_of(record: Record) -> float | None:
         raise InvalidEvent(f"timestamp: the Kafka record's time {error}") from None
 
 
-def _quick_reader(mappings: Sequence[Mapping], scale: Scale) -> Callable[[bytes], Any] | None:
-    """Reads the usual message into a look-alike of its event, at a fraction of pydantic's cost.
-
-    It may refuse a valid message, which then takes the full route, but must never accept an invalid field.
-    """
-    low, high = scale or (-MAX_RATING, MAX_RATING)
-    text = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_ID_LENGTH)]
-    number = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
-    rating = Annotated[float, msgspec.Meta(ge=max(low, -MAX_RATING), le=min(high, MAX_RATING))]
-    kind = mappings[0].type if mappings else "rating"
-    fields: dict[str, tuple[Any, ...]] = {  # each with its type, and its default if it has one
-        "user_id": (text | number,),
-        "item_id": (text | number,),
-        "type": (Literal["rating", "interaction", "delete"], kind),
-        "rating": (rating, None),
-        "preference": (rating, None),
-        "timestamp": (float | str | None, None),
-    }
-    if len(mappings) > 1 or kind in ("item", "forget_user"):
-        return None
-    theirs = mappings[0].names if mappings else {name: name for name in fields}
-    if not {"user_id", "item_id"} <= theirs.keys():
-        return None
-    # A field that is not mapped keeps its default, under a name that messages do not use.
-    names = {name: theirs.get(name, f"slopestream: no {name}") for name in fields}
-    listed: list[Any] = [(name, *rest) for name, rest in fields.items()]
-    try:
-        row = msgspec.defstruct("Row", listed, rename=names, gc=False)
-    except ValueError:  # one of their names is used twice, or holds a quote
-        return None
-    return msgspec.json.Decoder(row).decode
+def _quick_reader(mappings: Sequence[Mapping], scale: Scale) -> Reader | None:
+    if not mappings:
+        return quick_reader({name: name for name in FIELDS}, "rating", scale)
+    return quick_reader(mappings[0].names, mappings[0].type, scale) if len(mappings) == 1 else None

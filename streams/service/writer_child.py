@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 import psutil
 
-from recsys_core.heap import keep_heap_returnable
+from recsys_core.heap import set_up_heap
 from streams.connection import connect
 from streams.errors import SlopestreamError
 from streams.service.children import settings_from_parent, start_child, tell
@@ -62,7 +62,7 @@ def _main() -> None:
     _stand_back()
     settings, orders = settings_from_parent(), queue.SimpleQueue[str]()
     threading.Thread(target=_read_orders, args=[orders], daemon=True).start()
-    keep_heap_returnable()
+    set_up_heap()
     assert settings.redis
     rounds = None
     while True:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recsys_core.batch import DELETE, Batch
-from recsys_core.events import Item
+from recsys_core.events import item_fields, trusted_item
 from streams.store.codec import pack, unpack
 
 NO_EVENTS = Batch.of([])
@@ -59,19 +59,15 @@ class Entry:
         for name in ("users", "items"):
             columns[name] = [*map(shared, columns[name], columns[name])]
         spans, *about = columns.pop("about")
-        columns["catalog"] = [Item.model_construct(**fields) for fields in columns["catalog"]]
+        columns["catalog"] = [*map(trusted_item, columns["catalog"])]
         return cls(Batch(**columns), [Span(*span) for span in spans], *about)
-
-
-def item_fields(item: Item) -> dict[str, Any]:
-    return item.model_dump(exclude_none=True, exclude={"type"})
 
 
 def urgent_part(batch: Batch) -> Batch:
     """The events that only take something away: forget, delete and hide. No limit stops them."""
     rows = np.flatnonzero(batch.value >= DELETE)
     hiding = [
-        Item.model_construct(item_id=item.item_id, hidden=True, timestamp=item.timestamp)
+        trusted_item({"item_id": item.item_id, "hidden": True, "timestamp": item.timestamp})
         for item in batch.catalog
         if item.hidden
     ]

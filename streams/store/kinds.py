@@ -1,7 +1,8 @@
 """The five kinds of stored table. Each has rows sorted by an integer key, and a way to merge its parts."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import islice
 from typing import Any, Generic, TypeVar
 from zlib import crc32
 
@@ -47,6 +48,11 @@ def _steps(column: Array) -> Array:
     return np.diff(column.astype(np.int64, copy=False), prepend=0)
 
 
+def _text_weights(texts: Collection[str]) -> Array:
+    weights: Array = 1 + np.fromiter(map(len, texts), np.int64, len(texts)) // 8
+    return weights
+
+
 def _same_length(*columns: Any) -> None:
     if len({len(column) for column in columns}) != 1:
         raise ValueError("its columns differ in length")
@@ -87,7 +93,7 @@ class PairKind(Kind[Cells]):
 
 
 def user_keys(user_ids: Sequence[str]) -> Array:
-    return np.array([crc32(user_id.encode()) for user_id in user_ids], np.int64)
+    return np.fromiter(map(crc32, map(str.encode, user_ids)), np.int64, len(user_ids))
 
 
 class HistoryKind(Kind[Tails]):
@@ -99,7 +105,7 @@ class HistoryKind(Kind[Tails]):
         return user_keys(part.user_ids)
 
     def weights(self, part: Tails) -> Array:
-        weights: Array = part.length + np.array([1 + len(text) // 8 for text in part.user_ids], np.int64)
+        weights: Array = part.length + _text_weights(part.user_ids)
         return weights
 
     def take(self, part: Tails, rows: slice) -> Tails:
@@ -137,10 +143,10 @@ class TextKind(Kind[Texts]):
         return np.fromiter(part, np.int64, len(part))
 
     def weights(self, part: Texts) -> Array:
-        return np.array([1 + len(text) // 8 for text in part.values()], np.int64)
+        return _text_weights(part.values())
 
     def take(self, part: Texts, rows: slice) -> Texts:
-        return dict(list(part.items())[rows])
+        return dict(islice(part.items(), rows.start, rows.stop))
 
     def merge(self, parts: Sequence[Texts], whole: bool) -> Texts:
         if len(parts) == 1:

@@ -11,9 +11,8 @@ from recsys_core.batch import Batch
 from recsys_core.state.cells import Cells, delta_cells
 from recsys_core.state.changes import PairWork
 from recsys_core.state.ledger import Ledger, user_digest
-from recsys_core.state.snapshot import catalog_events, changed_tails
+from recsys_core.state.snapshot import changed_tails
 from streams.store.draft import Draft
-from streams.store.entries import item_fields
 from streams.store.kinds import CATALOG, FORGOTTEN, HISTORIES, ITEMS, PAIRS, user_keys
 from streams.store.tables import TableWriter
 
@@ -68,7 +67,8 @@ class LedgerTables:
             table.clear()
 
     def _catalog_text(self, item: int) -> str:
-        return orjson.dumps([item_fields(event) for event in catalog_events(self._ledger, [item])]).decode()
+        entry = self._ledger.catalog.entries[item]
+        return orjson.dumps(entry.fields(self._ledger.items.texts[item])).decode()
 
 
 def _cells(work: PairWork) -> Iterator[Cells]:

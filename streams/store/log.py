@@ -240,6 +240,10 @@ class Backlog:
             self.events -= len(entry.batch)
         return taken
 
+    def put_back(self, records: list[Record]) -> None:
+        self.records.extendleft(reversed(records))
+        self.events += sum(len(entry.batch) for _, entry in records)
+
     def split_first(self, rows: int, previous: Link) -> None:
         """If the first entry is longer, its first rows become an entry that does not move the position."""
         if self.records and len(self.records[0][1].batch.user) > rows:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import orjson
 
 from recsys_core.config import Config
-from recsys_core.events import Item
+from recsys_core.events import Item, trusted_item
 from recsys_core.state.cells import load_cells
 from recsys_core.state.ledger import Ledger
 from recsys_core.state.model import Model
@@ -53,7 +53,7 @@ class Snapshot:
 
     def catalog(self) -> list[Item]:
         texts = (text for block in self.blocks(CATALOG) for text in block.values())
-        return [Item.model_construct(**fields) for text in texts for fields in orjson.loads(text)]
+        return [trusted_item(fields) for text in texts for fields in orjson.loads(text)]
 
     def histories(self) -> Iterator[Tails]:
         for tails in self.blocks(HISTORIES):

@@ -22,7 +22,9 @@ from streams.worker.watchdog import Watchdog
 logger = logging.getLogger(__name__)
 
 # A batch is whatever has arrived, so it grows with the backlog.
-FEWEST_EVENTS, MOST_EVENTS = 100, 200_000
+MOST_EVENTS = 200_000
+# Larger ones are up to twice as quick, but hold queries up, so they are for a worker that has none.
+UNASKED_EVENTS, UNASKED_SECONDS = 1_000_000, 60
 IDLE_SECONDS = 0.5  # between checks of the chain
 APPLY_SECONDS, LOAD_SECONDS = 120, 3600  # beyond which it counts as a stall
 LOAD_ATTEMPTS = 3  # in a row, beyond which it counts as one too
@@ -140,10 +142,13 @@ class Follower:
             self._announce(mirror)
 
     def _apply(self, mirror: Mirror) -> int:
-        room = self._memory.room_for_events(mirror.recommender.model.config.max_history)
-        events = mirror.apply_next(min(max(room, FEWEST_EVENTS), MOST_EVENTS), self._leads())
+        recommender, room = mirror.recommender, self._memory.room_for_pairs
+        unasked = time.monotonic() > recommender.asked_at + UNASKED_SECONDS
+        events = mirror.apply_next(UNASKED_EVENTS if unasked else MOST_EVENTS, room, self._leads())
         self._unmeasured += events
-        if self._unmeasured >= max(room // 4, 1) or self._unmeasured >= WEIGHTS_EVENTS:
+        if events and self._unmeasured >= min(
+            room // (4 * recommender.model.config.max_history), WEIGHTS_EVENTS
+        ):
             self._measure(after_large_job=events >= WEIGHTS_EVENTS and not mirror.backlog.records)
         return events
 

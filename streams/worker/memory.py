@@ -51,9 +51,9 @@ class Memory:
     def room(self) -> int:
         return self.limit - self.used
 
-    def room_for_events(self, max_history: int) -> int:
-        """How many surely fit: each may make a new pair with a whole history."""
-        return self.room // (PAIR_BYTES * max_history)
+    @property
+    def room_for_pairs(self) -> int:
+        return self.room // PAIR_BYTES
 
     def room_for_second_model(self) -> bool:
         self.measure()

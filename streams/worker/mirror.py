@@ -11,7 +11,7 @@ from recsys_core.batch import Batch
 from recsys_core.config import Config
 from recsys_core.recommender import Recommender
 from streams.errors import SlopestreamError
-from streams.store.entries import is_urgent, urgent_part
+from streams.store.entries import NO_EVENTS, is_urgent, urgent_part
 from streams.store.erasure import without_forgotten
 from streams.store.log import Backlog, LogReader, Record, Wait
 from streams.store.namespace import Namespace
@@ -20,6 +20,8 @@ from streams.store.snapshot import Snapshot
 from streams.worker.slices import Slicer
 
 READ_AHEAD_EVENTS = 2_000_000
+FEWEST_EVENTS = 100  # that are tried at once, however little memory is left
+HOPE = 8
 LATEST_EVENTS = 30
 
 
@@ -53,21 +55,29 @@ class Mirror:
             with suppress(SlopestreamError):
                 self.backlog.fill()
 
-    def apply_next(self, most_events: int, learn: bool) -> int:
-        """Apply the oldest of the backlog as one batch. Returns how many events that was."""
-        self._scout = None
-        self.backlog.split_first(most_events, self.progress.link)
-        records = self.backlog.take(most_events)
-        entries = [entry for _, entry in records if len(entry.batch)]
-        if entries:
-            self._apply(Batch.join([entry.batch for entry in entries]), learn)
-            self.freshness = max(time.time() - entries[0].sent, 0.0)
+    def apply_next(self, most_events: int, room: int, learn: bool) -> int:
+        """Apply the oldest of the backlog as one batch, with `room` for so many new pairs. Returns its size."""
+        self._scout, model = None, self.recommender.model
+        sure = min(max(room // model.config.max_history, FEWEST_EVENTS), most_events)
+        # Few histories fill their window, so a far larger batch mostly fits too.
+        records, batch = self._take(min(HOPE * sure, most_events))
+        if len(batch.user) > sure and model.most_new_pairs(batch) > room:
+            self.backlog.put_back(records)
+            records, batch = self._take(sure)
+        if len(batch):
+            self._apply(batch, learn)
+            self.freshness = max(time.time() - next(each.sent for _, each in records if len(each.batch)), 0.0)
         weights = self.progress.weights
         for record in records:
             self.progress.advance(*record)
         if self.progress.weights is not weights:
             self._adopt()
-        return sum(len(entry.batch) for entry in entries)
+        return len(batch)
+
+    def _take(self, most_events: int) -> tuple[list[Record], Batch]:
+        self.backlog.split_first(most_events, self.progress.link)
+        records = self.backlog.take(most_events)
+        return records, Batch.join([entry.batch for _, entry in records if len(entry.batch)] or [NO_EVENTS])
 
     def apply_urgent(self, wait: Wait | None) -> bool:
         """While memory is full: forget, delete and hide ahead of the backlog. True at the log's head."""

@@ -5,7 +5,6 @@ writer     while this worker holds the lease, has the log turned into stored sta
 heartbeat  keeps the lease, watches memory and reports
 """
 
-import gc
 import logging
 import os
 import socket
@@ -18,7 +17,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from recsys_core.heap import keep_heap_returnable
+from recsys_core.heap import set_up_heap
 from recsys_core.queries import Query
 from recsys_core.recommender import Recommender
 from streams.errors import SlopestreamError, Unavailable
@@ -63,8 +62,7 @@ class Worker:
     def start(self) -> None:
         """Returns at once; see `wait_ready`."""
         sys.setswitchinterval(SWITCH_SECONDS)
-        gc.set_threshold(50_000)  # or a large catalogue is walked over and over while it loads
-        keep_heap_returnable()
+        set_up_heap()
         for thread in self._threads:
             thread.start()
 

@@ -103,7 +103,7 @@ def test_another_worker_takes_over_the_writing(store, start_worker):
 
 
 def test_a_new_worker_is_ready_only_with_the_whole_log(store, start_worker, monkeypatch):
-    monkeypatch.setattr(follower, "MOST_EVENTS", 40)  # so that entries are also cut
+    monkeypatch.setattr(follower, "UNASKED_EVENTS", 40)  # so that entries are also cut
     events = mixed(400)
     write(store, events[:100])
     store.namespace.call("DEL", "lease")
