@@ -10,12 +10,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from recsys_core.batch import Batch
 from recsys_core.compiled import CACHE_FOLDER
 from recsys_core.config import Config
 from recsys_core.events import parse_event
 from recsys_core.state import cells, snapshot
+from recsys_core.state.changes import TASK, PairWork
+from recsys_core.state.layout import Bounds
 from recsys_core.state.model import Model
+from recsys_core.state.pairs import PairTable
 
 if TYPE_CHECKING:
     from recsys_core.recommender import Recommender
@@ -45,8 +50,8 @@ def warm_up() -> None:
 
 
 def _exercise(shared: bool) -> None:
-    recommender = _tiny_recommender()
     with _second_compiler() if shared else nullcontext():
+        recommender = _tiny_recommender()
         recommender.update({"user_id": 1, "item_id": 5, "rating": 5, "timestamp": 10})
         _ask(recommender, "hybrid")
         _store_and_load()
@@ -55,7 +60,7 @@ def _exercise(shared: bool) -> None:
 
 @contextmanager
 def _second_compiler() -> Iterator[None]:
-    """Numba compiles on one core. Another process fills the same cache with the other algorithms' kernels."""
+    """Numba compiles on one core. Another process fills the same cache with about half of the kernels."""
     command = [sys.executable, "-P", "-c", f"import {__name__} as module; module.compile_share()"]
     environment, quiet = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}, subprocess.DEVNULL
     with subprocess.Popen(command, env=environment, stdin=quiet, stdout=quiet, stderr=quiet):
@@ -63,8 +68,13 @@ def _second_compiler() -> Iterator[None]:
 
 
 def compile_share() -> None:
+    """What the second process does."""
     global _begun
     _begun = True
+    # The first process comes to this kernel last of the model's, and then finds it ready.
+    none, counts = np.zeros(0, np.int32), np.zeros(0, np.int64)
+    work = PairWork(Bounds(), 0, none, np.zeros(1, np.int64), np.zeros(0, TASK), none, none)
+    PairTable().add(work, slice(None), none, counts, counts)
     _ask_all(_tiny_recommender(), but="hybrid")
 
 

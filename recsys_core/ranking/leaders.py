@@ -63,21 +63,11 @@ class Leaderboard(Algorithm):
     def best(self, count: int) -> Array:
         """The first `count` listable items, the same on every worker. Keep `count` well below KEPT / 2."""
         if self._best is None or self._best[0] < count:
-            best = self._top(self._contenders(count), count).items
-            if len(best) < count and self._floor > -np.inf:
+            best = self._top(Scores(self._leaders, self.scores(self._leaders)), count).items
+            if self._floor > -np.inf and not len(self._above_floor(best[count - 1 :]).items):
                 best = self._top(self._everything(), count).items
             self._best = count, best
         return self._best[1][:count]
-
-    def _contenders(self, count: int) -> Scores:
-        """The leaders that can be among the first `count`. Sifting them is far quicker than ranking them."""
-        items, values, _ = self._leading()
-        listed = values[self.context.gate.marks.take(items) < UNLISTED]
-        if len(listed) <= count:
-            return Scores(items, values)
-        listed.partition(-count)
-        kept = (values >= listed[-count]).nonzero()[0]
-        return Scores(items.take(kept), values.take(kept))
 
     def _leading(self) -> Scores:
         if self._front is None:
@@ -93,6 +83,8 @@ class Leaderboard(Algorithm):
 
     def _review(self) -> None:
         self._changes = 0
+        # The best few are found far sooner among leaders that are nearly in order.
+        self._set_leaders(self._leaders.take((-self.scores(self._leaders)).argsort()))
         if self._floor == -np.inf and len(self._leaders) <= 2 * KEPT:
             return
         front = self._leading()

@@ -71,7 +71,8 @@ def _add_rows(
 ) -> tuple[int, int]:
     """Returns how far the dense rows reach, and how many items of the others went into `numbers`."""
     span = touched = wide(0)
-    counted, summed = min(counted, GAP), min(summed, GAP)  # so the compiler knows they lie in whole words
+    # Neither lies beyond GAP. Saying so lets the compiler read whole words, many at a time.
+    counted, summed = min(counted, wide(GAP)), min(summed, wide(GAP))
     for index in range(len(rows)):
         row, rating = row_of(table, wide(rows[index])), ratings[index]
         counts, sums, slots = field_of(row, counted), field_of(row, summed), row[SPAN]

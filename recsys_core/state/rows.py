@@ -77,7 +77,7 @@ def field_of(row: Pointer, field: int) -> Field:
         return (0, False), 0, 0, 0, 0, 0
     spec = int64s(row[LAYOUT] + (FIRST_FIELD + field * FIELD_SIZE) * 8)
     address, half = plane_of(row, spec[WORD])
-    plane = address, half and field > GAP  # said so that the compiler drops the test where it can
+    plane = address, half and field > wide(GAP)  # said so that the compiler drops the test where it can
     return plane, spec[BIAS], spec[SHIFT], spec[MASK], spec[LOWEST], spec[FACTOR]
 
 

@@ -146,9 +146,8 @@ class Follower:
         unasked = time.monotonic() > recommender.asked_at + UNASKED_SECONDS
         events = mirror.apply_next(UNASKED_EVENTS if unasked else MOST_EVENTS, room, self._leads())
         self._unmeasured += events
-        if events and self._unmeasured >= min(
-            room // (4 * recommender.model.config.max_history), WEIGHTS_EVENTS
-        ):
+        sure = room // recommender.model.config.max_history  # events that fit whatever they are
+        if events and self._unmeasured >= min(sure // 4, WEIGHTS_EVENTS):
             self._measure(after_large_job=events >= WEIGHTS_EVENTS and not mirror.backlog.records)
         return events
 

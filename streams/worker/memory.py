@@ -9,7 +9,7 @@ import psutil
 from recsys_core.heap import give_back
 
 FULL_FROM, FULL_UNTIL = 0.8, 0.75  # shares of the limit; the rest is for queries, write-backs and loading
-UNTIDY, TIDY_SECONDS = 1.01, 5  # it gives memory back after so much growth, and no more often than this
+UNTIDY, TIDY_SECONDS = 1.01, 15  # it gives memory back after so much growth, and no more often than this
 PAIR_BYTES = 48  # for both directions of a new pair
 CGROUP = Path("/sys/fs/cgroup")
 # In each version of cgroups: the file of the limit, and the processes' own memory in memory.stat.

@@ -56,7 +56,7 @@ class Mirror:
                 self.backlog.fill()
 
     def apply_next(self, most_events: int, room: int, learn: bool) -> int:
-        """Apply the oldest of the backlog as one batch, with `room` for so many new pairs. Returns its size."""
+        """Apply the oldest of the backlog as one batch, given `room` for new pairs. Returns its size."""
         self._scout, model = None, self.recommender.model
         sure = min(max(room // model.config.max_history, FEWEST_EVENTS), most_events)
         # Few histories fill their window, so a far larger batch mostly fits too.

@@ -5,7 +5,7 @@ import time
 from recsys_core.batch import Batch
 from recsys_core.recommender import Recommender
 
-SLICE_SECONDS = 0.002
+SLICE_SECONDS = 0.0025
 FEWEST_EVENTS = 8  # a slice of fewer costs much the same
 MOST_SLICES = 16
 WHOLE_FROM = 2_000  # events. Such a batch is a backlog, and goes far quicker in one piece.

@@ -11,7 +11,7 @@ from streams.store.backup import export, restore
 from streams.store.entries import Entry
 from streams.store.repair import repair
 from streams.store.verify import verify
-from streams.worker import follower, memory
+from streams.worker import follower, memory, slices
 from streams.worker.mirror import Mirror
 from tests.store.helpers import (
     assert_holds,
@@ -247,3 +247,31 @@ def test_the_latest_events_name_no_forgotten_user(store, start_worker):
     send(store, worker, [forget("secret"), rating("secret", "a")])
     assert worker.latest_events()[0]["user_id"] == "ann"
     assert "secret" not in repr([worker.latest_events(), worker.figures()])
+
+
+@pytest.mark.parametrize(("users", "whole"), [(400, True), (1, False)], ids=["short histories", "one long"])
+def test_a_backlog_goes_in_one_batch_only_if_its_pairs_fit(store, users, whole):
+    events = [rating(f"u{number % users}", f"i{number}") for number in range(800)]
+    store.append(batch(events))
+    mirror, room = Mirror(store.namespace, store.config()), 100 * store.config().max_history
+    assert mirror.apply_next(10**6, room, learn=False) == (800 if whole else 100)
+    assert mirror.recommender.model.pairs.size <= 2 * room
+    while mirror.apply_next(10**6, room, learn=False):
+        pass
+    assert_holds(mirror.recommender.model, events)
+    assert mirror.progress.events == 800
+
+
+@pytest.mark.parametrize("asked", [True, False])
+def test_a_batch_is_sliced_only_while_queries_come_and_ends_the_same(store, monkeypatch, asked):
+    monkeypatch.setattr(slices, "BUSY_SECONDS", 600)
+    events, mirror, sizes = mixed(300), Mirror(store.namespace, store.config()), []
+    apply = mirror.recommender.apply
+    monkeypatch.setattr(mirror.recommender, "apply", lambda part: (sizes.append(len(part)), apply(part)))
+    if asked:
+        mirror.recommender.recommend("nobody")
+    store.append(batch(events))
+    mirror.backlog.fill()
+    mirror.apply_next(10**6, 10**9, learn=False)
+    assert (len(sizes), sum(sizes)) == (slices.MOST_SLICES if asked else 1, 300)
+    assert_holds(mirror.recommender.model, events)
