@@ -76,6 +76,7 @@ def measure(frame, found, folder):
 
     with ExitStack() as stack:
         service = Service(stack, folder)
+        service.settle()  # and the writer's process has started
         empty_worker, empty_redis = _resident(service.worker), service.used()
         rate = _drain_backlog(service, frame.iloc[backlog], users[0])
         yield Row("Kafka backlog to queryable", rate, "events/s", "Redis hashes", hash_rate, 200)

@@ -17,11 +17,12 @@ def give_back() -> None:
 
 
 def set_up_heap() -> None:
-    """For a process of our own. It then gives back what large jobs free."""
+    """For a process of our own. It must then call `give_back` after large jobs."""
     gc.set_threshold(50_000)  # or a large catalogue is walked over and over while it loads
     # Huge pages for an array that lay in the heap would go on filling that stretch's holes.
     _set_madvise_hugepage(False)
     if _is_glibc:
         _libc.mallopt(_M_ARENA_MAX, 1)  # a thread's own arena is never trimmed at its end
-        _libc.mallopt(_M_MMAP_THRESHOLD, 4 * 2**20)
-        _libc.mallopt(_M_TRIM_THRESHOLD, 8 * 2**20)
+        # Until then a job reuses its own memory, since each new page costs a fault.
+        _libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        _libc.mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)

@@ -17,7 +17,7 @@ from streams.store.writeback import Writer
 logger = logging.getLogger(__name__)
 
 LONGEST_KEEP = 20.0  # of the log; with a pause and a round, this bounds how long erasure takes
-LARGE_ROUND = 0.02  # seconds of CPU, after which freed memory is given back
+LARGE_ROUND = 0.2  # seconds of CPU. Freed memory is given back after such a round, and when events stop.
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +49,7 @@ class OwnRounds:
         self._store = store
         self._seconds = store.settings.lease_seconds
         self._writer: Writer | None = None
+        self._until, self._moving = (0, 0), False
         self._starved_until = 0.0  # Redis had no room for a round
 
     def run(self, order: Order) -> Outcome:
@@ -62,8 +63,10 @@ class OwnRounds:
             self._complain(error)
             if isinstance(error, Full):
                 self._starved_until = time.monotonic() + self._seconds + 10 * (time.thread_time() - started)
-        if time.thread_time() - started > LARGE_ROUND:
+        moving = order.until != self._until
+        if time.thread_time() - started > LARGE_ROUND or (self._moving and not moving):
             give_back()
+        self._until, self._moving = order.until, moving
         return Outcome(time.thread_time() - started, trouble)
 
     def close(self) -> None:

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recsys_core.queries import QUERIES, Recommend
-from streams.api import dispatcher, queue
+from streams.api import dispatcher, queue, rpc
 from streams.api.dispatcher import METHODS, Dispatcher
 from streams.api.rpc import RpcServer
 from streams.api.wire import MAX_REQUEST_BYTES
@@ -214,3 +214,16 @@ def test_any_bytes_get_a_result_or_a_plain_refusal(fresh, caplog):
 
         check()
     assert "A call failed" not in caplog.text
+
+
+def test_requests_that_are_taken_together_are_each_answered_in_their_order(loaded, monkeypatch):
+    monkeypatch.setattr(rpc, "HOLD_SECONDS", 0.00001)  # so that replies also leave before the rest are done
+    requests = [
+        json.dumps({"jsonrpc": "2.0", "id": "all", "method": "recommend", "params": {"n": n}})
+        for n in range(1, 2 * rpc.AT_ONCE + 2)
+    ]
+    loaded.redis.lpush(loaded.queue, *requests)
+    key = f"{loaded.namespace}:reply:all"
+    wait_until(lambda: loaded.redis.llen(key) == len(requests))
+    replies = [json.loads(text) for text in reversed(loaded.redis.lrange(key, 0, -1))]
+    assert [len(reply["result"]["items"]) for reply in replies] == list(range(1, len(requests) + 1))

@@ -106,3 +106,20 @@ def test_a_crashed_thread_ends_a_process_that_is_stuck():
 def test_a_process_loads_only_its_own_libraries(module, unwanted):
     code = f"import sys, streams.service, {module}; print({unwanted!r} in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_a_worker_restarts_its_writer_which_gives_way_and_dies_with_it(processes, redis_url, namespace):
+    worker = processes.start("worker", redis=redis_url, namespace=namespace).wait_ready()
+    with Client(redis_url, namespace=namespace) as client:
+        for count in (1, 2):
+            (writer,) = wait_until(worker.descendants)
+            client.update(RATING | {"rating": count})
+            wait_until(lambda count=count: client.status()["events_written"] == count, 60)
+            assert writer.nice() > psutil.Process(worker.pid).nice()
+            if count == 1:
+                writer.kill()
+                wait_until(lambda writer=writer: not writer.is_running())
+    assert "the writer's process ended" in worker.output
+    assert worker.health("live") == 200
+    worker.kill()
+    wait_until(lambda: ended(writer), what="the writer to end")
