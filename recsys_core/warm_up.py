@@ -7,7 +7,8 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -41,7 +42,8 @@ def warm_up() -> None:
         if first_ever:
             log.warning("Compiling Slopestream's kernels. This takes up to 20 seconds, the first time only.")
         try:
-            _exercise(shared=first_ever and bool(sys.executable))
+            # Where Python is embedded, the executable is some other program.
+            _exercise(shared=first_ever and "python" in Path(sys.executable or "").name.lower())
         except BaseException:
             _begun = False
             raise
@@ -63,7 +65,11 @@ def _second_compiler() -> Iterator[None]:
     """Numba compiles on one core. Another process fills the same cache with about half of the kernels."""
     command = [sys.executable, "-P", "-c", f"import {__name__} as module; module.compile_share()"]
     environment, quiet = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}, subprocess.DEVNULL
-    with subprocess.Popen(command, env=environment, stdin=quiet, stdout=quiet, stderr=quiet):
+    with ExitStack() as stack:
+        with suppress(OSError):  # then this process compiles them all
+            stack.enter_context(
+                subprocess.Popen(command, env=environment, stdin=quiet, stdout=quiet, stderr=quiet)
+            )
         yield
 
 

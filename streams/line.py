@@ -17,26 +17,32 @@ class Line:
     def __init__(self, client: Connection) -> None:
         self._client = client
         self._socket: Any = None
+        self.on_cluster = isinstance(client, redis.RedisCluster)
 
     def send(self, commands: Sequence[Command]) -> list[Any]:
         """The reply to each command, or its error, in one round trip. Those to one server run in order."""
-        if isinstance(self._client, redis.RedisCluster):  # only its pipeline knows where each key is
+        if self.on_cluster:  # only its pipeline knows where each key is
             pipeline = self._client.pipeline()
             for command in commands:
-                pipeline.execute_command(*command)
+                pipeline.execute_command(*command)  # type: ignore[no-untyped-call]
             return list(pipeline.execute(raise_on_error=False))
-        socket = self._socket = self._socket or self._client.connection_pool.get_connection()
+        pool = self._client.connection_pool
+        # What the pool would check: Sentinel has named another primary, or the server has asked us to move.
+        if self._socket and (self._socket.should_reconnect() or not pool.owns_connection(self._socket)):
+            self.close()
+        socket = self._socket = self._socket or pool.get_connection()
         try:
             socket.send_packed_command(socket.pack_commands(commands))
             return [_reply(socket) for _ in commands]
         except BaseException:
-            socket.disconnect()  # so that no reply is left unread, and the next one finds a new primary
             self.close()
             raise
 
     def close(self) -> None:
+        """No reply is left unread, and the next `send` connects to whichever server is the primary then."""
         if socket := self._socket:
             self._socket = None
+            socket.disconnect()
             self._client.connection_pool.release(socket)
 
 

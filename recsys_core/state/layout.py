@@ -1,4 +1,4 @@
-"""How a pair's nine sums are packed into 64-bit words.
+"""How a pair's nine sums are packed into 64-bit words, of which the last may be half as long.
 
 A row's own counts bound its sums, so each row gives every sum just the bits that it can need: most cells
 take two words, one and a half in a row with few users, and one where there are no ratings. Packing is linear,

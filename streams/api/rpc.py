@@ -74,6 +74,8 @@ class RpcServer:
                 self._failing = True
             self._stopping.wait(PAUSE_SECONDS)
         self._line.close()
+        for reply in filter(None, map(self.answer, self._taken)):  # left by a failed exchange
+            self._send(reply)
 
     def _attend(self) -> None:
         """Answers while the worker is ready. One that is loading leaves the requests to the others."""
@@ -110,13 +112,17 @@ class RpcServer:
         """Sends replies and, in the same round trip, waits for `more` requests."""
         commands = [*map(self._push, replies)]
         if more:
-            commands += [("BRPOP", self._queue, POLL_SECONDS), ("RPOP", self._queue, AT_ONCE - 1)]
+            commands.append(("BRPOP", self._queue, POLL_SECONDS))
+            # In a failover, a Cluster's pipeline sends all again if anything follows a blocking command.
+            if not self._line.on_cluster:
+                commands.append(("RPOP", self._queue, AT_ONCE - 1))
         # A reply that cannot be stored must not cost the requests that came back with it.
         popped = self._line.send(commands)[len(replies) :]
         for found, start in zip(popped, (1, 0), strict=False):  # BRPOP names the key first
-            if isinstance(found, Exception):
-                raise found
-            self._taken += (found or ())[start:]
+            if found and not isinstance(found, Exception):
+                self._taken += found[start:]
+        if popped and isinstance(popped[0], Exception):
+            raise popped[0]
 
     def _push(self, reply: Reply) -> Command:
         return "EVAL", queue.REPLY, 1, queue.reply_key(self._namespace, reply.id), reply.text

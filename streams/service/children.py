@@ -5,6 +5,7 @@ A child ends when that pipe closes. The system closes it however the parent ends
 
 import json
 import logging
+import os
 import subprocess
 import sys
 from contextlib import suppress
@@ -20,9 +21,12 @@ def start_child(module: str, settings: Settings, redis_url: str) -> "subprocess.
     given = settings.model_dump(mode="json", exclude_unset=True) | {"redis": redis_url}
     given |= {name: value.get_secret_value() for name, value in settings if isinstance(value, SecretStr)}
     level = logging.getLevelName(logger.getEffectiveLevel())
-    # -P keeps the working folder off the import path; a session of its own keeps Ctrl-C from it.
+    # It imports from just where we do. A session of its own keeps Ctrl-C from it.
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     command, pipe = [sys.executable, "-P", "-m", module], subprocess.PIPE
-    child = subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0, start_new_session=True)
+    child = subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, bufsize=0, env=environment, start_new_session=True
+    )
     tell(child, json.dumps({"settings": given, "log_level": level}).encode())
     return child
 

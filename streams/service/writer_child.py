@@ -6,7 +6,6 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -21,6 +20,7 @@ from streams.store import Store
 from streams.store.rounds import Order, Outcome, OwnRounds
 
 NICENESS = 8  # beside a busy process it still gets a seventh of a core
+_MARK = b"outcome "
 
 
 class ChildRounds:
@@ -29,20 +29,35 @@ class ChildRounds:
         self._child: subprocess.Popen[bytes] | None = None
 
     def run(self, order: Order) -> Outcome:
-        child = self._child = self._child or start_child(__name__, self._settings, self._redis_url)
+        try:
+            child = self._child = self._child or start_child(__name__, self._settings, self._redis_url)
+        except OSError as error:
+            return Outcome(trouble=f"the writer's process cannot start: {error}", died=True)
         assert child.stdout
         tell(child, msgspec.json.encode(order))
-        if line := child.stdout.readline():
-            return msgspec.json.decode(line, type=Outcome)
-        self._child = None
-        child.communicate()
-        return Outcome(trouble=f"the writer's process ended with status {child.returncode}")
+        for line in child.stdout:
+            if line.startswith(_MARK):  # a library may print too
+                return msgspec.json.decode(line.removeprefix(_MARK), type=Outcome)
+        self.close()
+        return Outcome(trouble=f"the writer's process ended with status {child.returncode}", died=True)
 
-    def close(self) -> None:
+    def memory(self) -> int:
+        with suppress(psutil.Error):
+            if child := self._child:
+                held = psutil.Process(child.pid).memory_info()
+                return int(held.rss - getattr(held, "shared", 0))  # the worker has the same libraries mapped
+        return 0
+
+    def interrupt(self) -> None:
         """It may die at any point of a round, as every writer may."""
         if child := self._child:
             child.kill()
-            child.wait()
+
+    def close(self) -> None:
+        if child := self._child:
+            self._child = None
+            with child:  # closes its pipes, and waits
+                child.kill()
 
 
 def _read_orders(orders: "queue.SimpleQueue[str]") -> None:
@@ -72,9 +87,7 @@ def _main() -> None:
             outcome = rounds.run(order)
         except SlopestreamError as error:
             outcome = Outcome(trouble=str(error))
-        held = psutil.Process().memory_info()
-        own = held.rss - getattr(held, "shared", 0)  # the worker has the same libraries mapped
-        print(msgspec.json.encode(replace(outcome, memory=own)).decode(), flush=True)
+        os.write(sys.stdout.fileno(), b"\n" + _MARK + msgspec.json.encode(outcome) + b"\n")
 
 
 if __name__ == "__main__":

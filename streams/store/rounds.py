@@ -34,12 +34,14 @@ class Outcome:
     cpu: float = 0.0
     trouble: str | None = None
     lease_lost: bool = False
-    memory: int = 0  # bytes that are held outside the worker's own process
+    died: bool = False  # the process that was to do it
 
 
 class Rounds(Protocol):
     def run(self, order: Order) -> Outcome: ...
-    def close(self) -> None: ...  # from any thread
+    def memory(self) -> int: ...  # bytes that are held outside the worker's own process
+    def interrupt(self) -> None: ...  # from any thread
+    def close(self) -> None: ...
 
 
 class OwnRounds:
@@ -68,6 +70,12 @@ class OwnRounds:
             give_back()
         self._until, self._moving = order.until, moving
         return Outcome(time.thread_time() - started, trouble)
+
+    def memory(self) -> int:
+        return 0
+
+    def interrupt(self) -> None:
+        """A thread cannot be stopped. Its next write fails for want of the lease."""
 
     def close(self) -> None:
         self._writer = None

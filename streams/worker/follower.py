@@ -39,7 +39,7 @@ class Follower:
         self.mirror: Mirror | None = None  # the one that answers
         self.position = Position()
         self.moved = threading.Condition()
-        self.awaited = threading.Event()  # a query waits for a write, so there must be no pause
+        self.awaited = threading.Event()  # a query waits for a write, so the next turn must not
         self.refusal: SlopestreamError | None = None
         self.watchdog = Watchdog("following the log")
         self.loads = 0
@@ -79,6 +79,7 @@ class Follower:
 
     def _lose_chain(self, broken: ChainBroken) -> None:
         self._on_chain = False
+        self._idle.line.close()
         self.watchdog.failed(broken, self._patience)
         if broken.lost:
             with suppress(SlopestreamError):
@@ -128,8 +129,8 @@ class Follower:
                 wait = None
             if wait and (pause := self._next_turn - time.monotonic()) > 0:
                 self.awaited.wait(pause)
-            backlog.fill(wait)
             self.awaited.clear()
+            backlog.fill(wait)
             started = time.monotonic()
             self.watchdog.expect(APPLY_SECONDS)
             events = 0 if self._memory.full else self._apply(mirror)  # it may have filled meanwhile

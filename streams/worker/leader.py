@@ -20,6 +20,7 @@ LONGEST_PERIOD = 1.0  # between rounds, while they are cheap
 LONGEST_PAUSE = 10.0  # and when they are not
 HEAVY_RATE, HEAVY_REST = 1500, 10  # above so many events a second, it rests so many times a round's CPU
 ROUND_SECONDS = 600  # beyond which it counts as a stall
+MOST_DEATHS = 5  # of the writer's process in a row, beyond which it counts as one too
 ROUND_EVENT_BYTES = 2_000  # of free memory, for each event in a round
 LAST_ROUND_BYTES = 2**20  # of the log, that are still written back when stopping
 
@@ -79,11 +80,11 @@ class Leader:
         with self._lock:
             if self._lease is lease and self._rounds:
                 self._lease = None
-                self._rounds.close()
+                self._rounds.interrupt()
         lease.release()
 
     def _write(self, lease: Lease, rounds: Rounds) -> None:
-        under_way = False
+        under_way, deaths, self._memory.of_writer = False, 0, rounds.memory
         self.watchdog.expect(ROUND_SECONDS)
         try:
             while self._lease is lease:
@@ -99,17 +100,20 @@ class Leader:
                     logger.warning("Another process took over writing the statistics")
                 if last or outcome.lease_lost or self._lease is not lease:
                     break
-                under_way, self._memory.writer_bytes = not outcome.trouble, outcome.memory
+                under_way, deaths = not outcome.trouble, (deaths + 1) * outcome.died
                 if outcome.trouble:
-                    self.watchdog.failed(SlopestreamError(outcome.trouble), ROUND_SECONDS)
+                    # A stall makes the worker resign and fail its health check.
+                    patience = 0 if deaths >= MOST_DEATHS else ROUND_SECONDS
+                    self.watchdog.failed(SlopestreamError(outcome.trouble), patience)
                 else:
                     self.watchdog.expect(ROUND_SECONDS)
                 self._pause(started, outcome.cpu)
         finally:
             rounds.close()
-            self._memory.writer_bytes = 0
-            self.watchdog.expect(float("inf"))
             self._let_go(lease)
+            if deaths >= MOST_DEATHS:
+                self._ending.wait(LONGEST_PAUSE)  # so that another worker gets its turn
+            self.watchdog.expect(float("inf"))
 
     def _little_is_left(self) -> bool:
         with suppress(SlopestreamError):

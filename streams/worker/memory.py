@@ -1,6 +1,7 @@
 """How much more a worker can take before it would be killed."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import psutil
 from recsys_core.heap import give_back
 
 FULL_FROM, FULL_UNTIL = 0.8, 0.75  # shares of the limit; the rest is for queries, write-backs and loading
-UNTIDY, TIDY_SECONDS = 1.01, 15  # it gives memory back after so much growth, and no more often than this
+UNTIDY, TIDY_SECONDS = 1.002, 15  # it gives memory back after so much growth, and no more often than this
 PAIR_BYTES = 48  # for both directions of a new pair
 CGROUP = Path("/sys/fs/cgroup")
 # In each version of cgroups: the file of the limit, and the processes' own memory in memory.stat.
@@ -21,13 +22,13 @@ class Memory:
         self._process = psutil.Process()
         self._setting = limit or psutil.virtual_memory().total
         self.limit = self.used = 0
-        self.writer_bytes = 0  # in a process of its own
+        self.of_writer: Callable[[], int] = lambda: 0  # in a process of its own
         self.full: str | None = None  # why no more events are taken
         self.measure()
         self._tidied, self._tidied_at = self.used, time.monotonic()
 
     def measure(self) -> None:
-        self.used = self._process.memory_info().rss + self.writer_bytes
+        self.used = self._process.memory_info().rss + self.of_writer()
         # What other processes hold, Redis above all, is not ours to take.
         free = min(psutil.virtual_memory().available, _container_room())
         self.limit = min(self._setting, self.used + free)

@@ -22,6 +22,7 @@ from streams.worker.slices import Slicer
 READ_AHEAD_EVENTS = 2_000_000
 FEWEST_EVENTS = 100  # that are tried at once, however little memory is left
 HOPE = 8
+EVENT_PAIRS = 40  # while it is applied, an event can take as much memory as so many new pairs
 LATEST_EVENTS = 30
 
 
@@ -60,7 +61,7 @@ class Mirror:
         self._scout, model = None, self.recommender.model
         sure = min(max(room // model.config.max_history, FEWEST_EVENTS), most_events)
         # Few histories fill their window, so a far larger batch mostly fits too.
-        records, batch = self._take(min(HOPE * sure, most_events))
+        records, batch = self._take(min(HOPE * sure, max(sure, room // EVENT_PAIRS), most_events))
         if len(batch.user) > sure and model.most_new_pairs(batch) > room:
             self.backlog.put_back(records)
             records, batch = self._take(sure)

@@ -1,4 +1,5 @@
 import asyncio
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -6,7 +7,8 @@ import redis
 
 from streams.connection import connect, connect_async, describe, server_info
 from streams.errors import SlopestreamError, Unavailable
-from tests.support import RedisCluster, RedisSentinel, RedisServer, RedisTls, free_port
+from streams.line import Line
+from tests.support import RedisCluster, RedisSentinel, RedisServer, RedisTls, free_port, wait_until
 from tests.support.proxy import Proxy
 
 SECRET = "hunter2"
@@ -95,3 +97,16 @@ def test_a_failure_is_explained_without_the_password(guarded, tmp_path, url, kin
 
 def test_describe_leaves_out_credentials():
     assert describe(f"rediss://me:{SECRET}@cache:6380/2?ssl_password={SECRET}") == "rediss://cache:6380/2"
+
+
+def test_a_line_moves_with_the_pool_while_the_old_primary_still_answers(tmp_path):
+    with RedisSentinel(tmp_path) as pair, connect(pair.url) as client:
+        line = Line(client)
+
+        def port():
+            return int(re.search(rb"tcp_port:(\d+)", line.send([("INFO", "server")])[0])[1])
+
+        assert port() == pair.primary.port
+        pair.sentinel.client.execute_command("SENTINEL", "FAILOVER", pair.NAME)
+        wait_until(lambda: client.connection_pool.get_master_address()[1] == pair.replica.port)
+        assert port() == pair.replica.port

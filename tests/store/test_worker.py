@@ -1,3 +1,4 @@
+import sys
 import threading
 
 import pytest
@@ -5,13 +6,14 @@ import pytest
 from recsys_core.queries import Pair, Recommend
 from streams.connection import connect
 from streams.errors import Unavailable
+from streams.service.writer_child import ChildRounds
 from streams.settings import Settings
 from streams.store import Damaged, Full, Span, Store, kafka_position
 from streams.store.backup import export, restore
 from streams.store.entries import Entry
 from streams.store.repair import repair
 from streams.store.verify import verify
-from streams.worker import follower, memory, slices
+from streams.worker import Worker, follower, memory, slices
 from streams.worker.mirror import Mirror
 from tests.store.helpers import (
     assert_holds,
@@ -275,3 +277,16 @@ def test_a_batch_is_sliced_only_while_queries_come_and_ends_the_same(store, monk
     mirror.apply_next(10**6, 10**9, learn=False)
     assert (len(sizes), sum(sizes)) == (slices.MOST_SLICES if asked else 1, 300)
     assert_holds(mirror.recommender.model, events)
+
+
+def test_a_worker_whose_writer_cannot_start_answers_fails_its_check_and_resigns(store, monkeypatch):
+    monkeypatch.setattr(sys, "executable", "/no/such/python")
+    worker = Worker(store, store.settings, lambda: ChildRounds(store.settings, "redis://unused"))
+    worker.start()
+    try:
+        assert "the writer's process cannot start" in wait_until(worker.problem)
+        wait_until(lambda: store.status().lease_holder is None)
+        send(store, worker, mixed(100))
+        assert answers(worker)
+    finally:
+        worker.stop()
