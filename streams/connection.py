@@ -5,7 +5,7 @@ the caller knows what is safe to repeat.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, TypeAlias, cast
@@ -66,6 +66,17 @@ async def connect_async(url: str, timeout: float = TIMEOUT) -> AsyncConnection:
 def describe(url: str) -> str:
     """The URL without its credentials and options, for messages."""
     return _Target.parse(url, TIMEOUT).name
+
+
+def live_url(url: str, connection: Connection, key: str) -> str:
+    """The URL for a further process. On a Cluster it names the key's node, as the given one may be gone."""
+    client: Any = connection
+    with suppress(*REDIS_ERRORS):
+        if isinstance(connection, redis.RedisCluster) and (node := client.get_node_from_key(key)):
+            parts, host = urlsplit(url), f"[{node.host}]" if ":" in node.host else node.host
+            login, at, _ = parts.netloc.rpartition("@")
+            return parts._replace(netloc=f"{login}{at}{host}:{node.port}").geturl()
+    return url
 
 
 def server_info(connection: Connection, key: str | bytes, section: str) -> dict[str, Any]:

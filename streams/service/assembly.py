@@ -10,7 +10,7 @@ from functools import partial
 
 from recsys_core.recommender import warm_up
 from streams.api import Api, check_exposure
-from streams.connection import connect, describe
+from streams.connection import connect, describe, live_url
 from streams.embedded import redis_for
 from streams.errors import Unavailable
 from streams.publisher import Publisher
@@ -49,13 +49,14 @@ def assembled(settings: Settings, ingest: bool) -> Iterator[Service]:
         redis_url = parts.enter_context(redis_for(settings))
         store = _open_store(redis_url, settings)
         parts.callback(store.redis.close)
+        for_children = partial(live_url, redis_url, store.redis, store.namespace.key("meta"))
         if ingest:
             _claim_topic(store, settings)
-            parts.enter_context(supervised_ingest(settings, redis_url))
+            parts.enter_context(supervised_ingest(settings, for_children))
         publisher = parts.enter_context(Publisher(settings, store))
         warm_up()  # here, so that no query waits for the compiler
 
-        worker = Worker(store, settings, partial(ChildRounds, settings, redis_url))
+        worker = Worker(store, settings, partial(ChildRounds, settings, for_children))
         api = Api(worker, publisher, store, settings)
         worker.start()
         parts.callback(worker.stop)

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from streams.errors import SlopestreamError
@@ -23,14 +23,14 @@ _LONGEST_PAUSE = 30.0
 
 
 @contextmanager
-def supervised_ingest(settings: Settings, redis_url: str) -> Iterator[None]:
+def supervised_ingest(settings: Settings, redis_url: Callable[[], str]) -> Iterator[None]:
     """Keep an ingest process running. Its refusal, such as of a password, is raised in a thread."""
 
     def supervise(stopping: threading.Event) -> None:
         pause = 0.0
         while not stopping.wait(pause):
             began = time.monotonic()
-            status = _run_child(settings, redis_url, stopping)
+            status = _run_child(settings, redis_url(), stopping)
             quickly = time.monotonic() - began < _LONGEST_PAUSE
             pause = min(2 * pause + 0.25, _LONGEST_PAUSE) if quickly else 0.25
             if not stopping.is_set():

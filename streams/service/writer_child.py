@@ -5,6 +5,7 @@ import queue
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,17 +25,18 @@ _MARK = b"outcome "
 
 
 class ChildRounds:
-    def __init__(self, settings: Settings, redis_url: str) -> None:
+    def __init__(self, settings: Settings, redis_url: Callable[[], str]) -> None:
         self._settings, self._redis_url = settings, redis_url
         self._child: subprocess.Popen[bytes] | None = None
 
     def run(self, order: Order) -> Outcome:
+        url = self._redis_url()
         try:
-            child = self._child = self._child or start_child(__name__, self._settings, self._redis_url)
+            child = self._child = self._child or start_child(__name__, self._settings, url)
         except OSError as error:
             return Outcome(trouble=f"the writer's process cannot start: {error}", died=True)
         assert child.stdout
-        tell(child, msgspec.json.encode(order))
+        tell(child, msgspec.json.encode((url, order)))  # each time, in case it has yet to connect
         for line in child.stdout:
             if line.startswith(_MARK):  # a library may print too
                 return msgspec.json.decode(line.removeprefix(_MARK), type=Outcome)
@@ -78,12 +80,11 @@ def _main() -> None:
     settings, orders = settings_from_parent(), queue.SimpleQueue[str]()
     threading.Thread(target=_read_orders, args=[orders], daemon=True).start()
     set_up_heap()
-    assert settings.redis
     rounds = None
     while True:
-        order = msgspec.json.decode(orders.get(), type=Order)
+        url, order = msgspec.json.decode(orders.get(), type=tuple[str, Order])
         try:
-            rounds = rounds or OwnRounds(Store(connect(settings.redis.get_secret_value()), settings))
+            rounds = rounds or OwnRounds(Store(connect(url), settings))
             outcome = rounds.run(order)
         except SlopestreamError as error:
             outcome = Outcome(trouble=str(error))

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import redis
 
-from streams.connection import connect, connect_async, describe, server_info
+from streams.connection import connect, connect_async, describe, live_url, server_info
 from streams.errors import SlopestreamError, Unavailable
 from streams.line import Line
 from tests.support import RedisCluster, RedisSentinel, RedisServer, RedisTls, free_port, wait_until
@@ -110,3 +110,13 @@ def test_a_line_moves_with_the_pool_while_the_old_primary_still_answers(tmp_path
         pair.sentinel.client.execute_command("SENTINEL", "FAILOVER", pair.NAME)
         wait_until(lambda: client.connection_pool.get_master_address()[1] == pair.replica.port)
         assert port() == pair.replica.port
+
+
+def test_a_further_process_is_sent_to_the_node_that_has_the_key(tmp_path):
+    with RedisCluster(tmp_path) as cluster, connect(cluster.url) as client:
+        for key in ("a", "b", "c"):
+            port = client.get_node_from_key(key).port
+            assert (
+                live_url("rediss://me:p%40ss@gone:1?x=y", client, key)
+                == f"rediss://me:p%40ss@127.0.0.1:{port}?x=y"
+            )

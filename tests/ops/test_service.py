@@ -82,7 +82,7 @@ def test_what_ingest_refuses_ends_the_service(real_kafka, redis_url, namespace):
     with (
         pytest.raises(SlopestreamError, match=f"has no topic {namespace}"),
         watching_threads(grace=60) as failure,
-        supervised_ingest(settings, redis_url),
+        supervised_ingest(settings, lambda: redis_url),
     ):
         failure.wait(60)
 

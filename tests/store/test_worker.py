@@ -281,7 +281,7 @@ def test_a_batch_is_sliced_only_while_queries_come_and_ends_the_same(store, monk
 
 def test_a_worker_whose_writer_cannot_start_answers_fails_its_check_and_resigns(store, monkeypatch):
     monkeypatch.setattr(sys, "executable", "/no/such/python")
-    worker = Worker(store, store.settings, lambda: ChildRounds(store.settings, "redis://unused"))
+    worker = Worker(store, store.settings, lambda: ChildRounds(store.settings, lambda: "redis://unused"))
     worker.start()
     try:
         assert "the writer's process cannot start" in wait_until(worker.problem)
