@@ -6,18 +6,12 @@ half a core busy. A brisk stream gathers by itself while the last turn runs, and
 """
 
 import math
-from itertools import pairwise
+
+import numpy as np
 
 RATES = (120, 500, 1200, 5000)  # events a second
 PAUSES = (0.05, 0, 0, 0.02)  # seconds between turns, at those rates
 BURST = 20  # turns that may follow each other with no pause
-
-
-def _pause_at(rate: float) -> float:
-    for (low, first), (high, second) in pairwise(zip(RATES, PAUSES, strict=True)):
-        if rate < high:
-            return first + (second - first) * max(rate - low, 0) / (high - low)
-    return PAUSES[-1]
 
 
 class Pacer:
@@ -32,7 +26,7 @@ class Pacer:
         """The seconds from a turn that took so many events to the next. `now` is monotonic."""
         passed, self._at = now - self._at, now
         self._rate = self._rate * math.exp(-passed) + events
-        pause = self._share * _pause_at(self._rate)
+        pause = self._share * float(np.interp(self._rate, RATES, PAUSES))
         if not events or pause < 0.001:
             self._credit = min(self._credit + passed / PAUSES[0], BURST)
             return 0.0
